@@ -1,0 +1,26 @@
+//! The resources of capi-label-sync and its views of Cluster API's.
+//!
+//! - [`policy`] and [`report`] are the two CRDs, and [`record`] is the annotation on Machines. Users store
+//!   these, so their serialized forms only ever grow.
+//! - [`view`] reads the few fields of core's kinds that the rules need, from either API version.
+//! - Keys, values and patterns are valid by construction.
+
+mod crd;
+mod id;
+mod key;
+pub mod names;
+mod pattern;
+pub mod policy;
+pub mod record;
+pub mod report;
+mod schema;
+mod selector;
+mod taint;
+pub mod view;
+
+pub use crd::crds;
+pub use id::{BootId, GroupId, GroupKind, Name, Namespace, ProviderId, ResourceVersion, Uid};
+pub use key::{InvalidLabel, LabelKey, LabelValue, Labels};
+pub use pattern::KeyPattern;
+pub use selector::{Operator, Requirement, Selector};
+pub use taint::{Effect, Taint, TaintId};

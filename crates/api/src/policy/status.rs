@@ -1,0 +1,57 @@
+//! The status of a `NodeLabelPolicy`.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::report::Condition;
+
+/// What the controller made of the policy.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct PolicyStatus {
+    /// The generation of the policy that this status describes.
+    #[serde(default)]
+    pub observed_generation: i64,
+    /// Ready is true when every selected group is in sync and nothing in the policy is refused.
+    #[serde(default)]
+    pub conditions: Vec<Condition>,
+    #[serde(flatten)]
+    pub counts: Counts,
+    /// The share of each installation of the controller, where several split a fleet. The other fields sum these.
+    #[serde(default)]
+    pub installations: Vec<InstallationStatus>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Counts {
+    /// Groups that the policy selects.
+    #[serde(default)]
+    pub groups: u32,
+    /// Those groups that are in sync.
+    #[serde(default)]
+    pub groups_in_sync: u32,
+    /// Nodes of those groups.
+    #[serde(default)]
+    pub nodes: u32,
+    /// Those Nodes that are in sync.
+    #[serde(default)]
+    pub nodes_in_sync: u32,
+    /// Under dryRun, the Nodes that the policy would change.
+    #[serde(default)]
+    pub nodes_to_change: u32,
+    /// A few samples of what is refused, each naming its group.
+    #[serde(default)]
+    pub problems: Vec<String>,
+}
+
+/// One installation's share.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct InstallationStatus {
+    /// The name of the installation's Lease.
+    pub name: String,
+    #[serde(flatten)]
+    pub counts: Counts,
+}

@@ -1,0 +1,145 @@
+//! The record of what the controller wrote: the only thing that entitles it to remove anything.
+//!
+//! It is JSON in the annotation [`RECORD`](crate::names::RECORD), on the Machine or, for a pool's Nodes that
+//! have no Machine, on the pool's report. It never lives on a Node, where a kubelet could edit it.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::ops::Not;
+
+use serde::{Deserialize, Serialize};
+
+use crate::report::SourceKind;
+use crate::{GroupKind, LabelKey, Name, Namespace, TaintId, Uid};
+
+const VERSION: u64 = 1;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Record {
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub labels: BTreeMap<LabelKey, Entry>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub annotations: BTreeMap<LabelKey, Entry>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub taints: BTreeMap<TaintId, Entry>,
+    /// The taints that a reboot may put on the Node. One that did carries its `timeAdded` there.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub restart_taints: BTreeMap<TaintId, Entry>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Entry {
+    pub from: SourceKind,
+    /// The kind of group that the Machine was in, to tell an orphaned Machine from an edited group.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub group: Option<GroupKind>,
+    /// The policy that set the key, or else the one that brought it in scope.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub policy: Option<PolicyRef>,
+    /// The label is ours to keep on the Machine, and to remove from it.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub claimed: bool,
+    /// The label is off the Machine, and not yet seen to be off the Node.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub leaving: bool,
+}
+
+impl Entry {
+    pub fn new(from: SourceKind, group: Option<GroupKind>, policy: Option<PolicyRef>) -> Self {
+        Self { from, group, policy, claimed: false, leaving: false }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct PolicyRef {
+    pub namespace: Namespace,
+    pub name: Name,
+    /// For a policy from another namespace: the management cluster that it was global in.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub global: Option<Uid>,
+}
+
+impl fmt::Display for PolicyRef {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.namespace, self.name)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
+pub enum RecordError {
+    #[error("is corrupt")]
+    Corrupt,
+    #[error("has format version {0}, which is newer than this release")]
+    Newer(u64),
+}
+
+#[derive(Serialize, Deserialize)]
+struct Versioned<T> {
+    version: u64,
+    #[serde(flatten)]
+    body: T,
+}
+
+impl Record {
+    /// Reads the annotation's value. No annotation is an empty record.
+    pub fn parse(annotation: Option<&str>) -> Result<Self, RecordError> {
+        #[derive(Deserialize)]
+        struct Header {
+            version: u64,
+        }
+        let Some(text) = annotation else { return Ok(Self::default()) };
+        match serde_json::from_str(text) {
+            Ok(Header { version: VERSION }) => serde_json::from_str(text).map_err(|_| RecordError::Corrupt),
+            Ok(Header { version }) if version > VERSION => Err(RecordError::Newer(version)),
+            _ => Err(RecordError::Corrupt),
+        }
+    }
+
+    /// The annotation's value. An empty record has no annotation.
+    pub fn to_annotation(&self) -> Option<String> {
+        if self.is_empty() {
+            return None;
+        }
+        // Every key serializes as a string, so this can't fail.
+        serde_json::to_string(&Versioned { version: VERSION, body: self }).ok()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Users' Machines hold this form. Every release must read it whole.
+    const VERSION_1: &str = concat!(
+        r#"{"version":1,"labels":{"#,
+        r#""example.com/old":{"from":"Template","group":"MachinePool","leaving":true},"#,
+        r#""node-role.kubernetes.io/gpu":{"from":"Group","group":"MachineDeployment","claimed":true}},"#,
+        r#""annotations":{"a":{"from":"Policy","policy":{"namespace":"system","name":"all","global":"u-1"}}},"#,
+        r#""taints":{"gpu:NoSchedule":{"from":"Policy","policy":{"namespace":"prod","name":"gpu"}}},"#,
+        r#""restartTaints":{"cni:NoExecute":{"from":"Policy"}}}"#
+    );
+
+    #[test]
+    fn version_1_is_read_and_written_unchanged() {
+        let record = Record::parse(Some(VERSION_1)).unwrap();
+        assert!(record.labels["node-role.kubernetes.io/gpu"].claimed);
+        assert_eq!(record.to_annotation().as_deref(), Some(VERSION_1));
+    }
+
+    #[test]
+    fn what_cannot_be_read_is_never_taken_for_empty() {
+        for text in
+            ["", "{", "[]", "{}", r#"{"version":0}"#, r#"{"version":1,"labels":{"a b":{"from":"Group"}}}"#]
+        {
+            assert_eq!(Record::parse(Some(text)), Err(RecordError::Corrupt), "{text}");
+        }
+        assert_eq!(Record::parse(Some(r#"{"version":2,"labels":7}"#)), Err(RecordError::Newer(2)));
+    }
+}

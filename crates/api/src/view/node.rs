@@ -1,0 +1,145 @@
+//! Nodes. A tenant or a kubelet wrote everything here.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Annotations, or_default};
+use crate::{
+    BootId, Effect, LabelKey, LabelValue, Labels, Name, ProviderId, ResourceVersion, Taint, TaintId, Uid,
+    names,
+};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(from = "Wire")]
+#[non_exhaustive]
+pub struct Node {
+    pub name: Name,
+    pub uid: Uid,
+    pub resource_version: ResourceVersion,
+    pub labels: Labels,
+    /// Without core's list.
+    pub annotations: Annotations,
+    /// The labels that core would remove if the Machine lacked them.
+    pub core_list: BTreeSet<LabelKey>,
+    pub taints: Vec<NodeTaint>,
+    pub provider_id: Option<ProviderId>,
+    pub boot_id: Option<BootId>,
+    /// It would not decode, and only its identity is known.
+    pub unreadable: bool,
+}
+
+/// A taint with every field, because a patch replaces the whole list.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct NodeTaint {
+    pub key: LabelKey,
+    #[serde(default, skip_serializing_if = "crate::taint::is_blank")]
+    pub value: LabelValue,
+    pub effect: Effect,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub time_added: Option<Timestamp>,
+}
+
+impl NodeTaint {
+    pub fn new(taint: &Taint, time_added: Option<Timestamp>) -> Self {
+        Self { key: taint.key.clone(), value: taint.value.clone(), effect: taint.effect, time_added }
+    }
+
+    pub fn is(&self, id: &TaintId) -> bool {
+        self.key == id.key && self.effect == id.effect
+    }
+}
+
+impl Node {
+    /// Reads only which Node this is, so that one that won't decode is neither lost nor taken for clean.
+    pub fn unreadable<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Identity {
+            name: Name,
+            uid: Uid,
+            resource_version: ResourceVersion,
+        }
+        #[derive(Deserialize)]
+        struct Provided {
+            #[serde(rename = "providerID")]
+            id: Option<ProviderId>,
+        }
+        #[derive(Deserialize)]
+        struct Wire {
+            metadata: Identity,
+            spec: Option<Provided>,
+        }
+        let Wire { metadata: Identity { name, uid, resource_version }, spec } =
+            Wire::deserialize(deserializer)?;
+        let provider_id = spec.and_then(|spec| spec.id);
+        Ok(Self { name, uid, resource_version, provider_id, unreadable: true, ..Self::default() })
+    }
+
+    pub fn taint(&self, id: &TaintId) -> Option<&NodeTaint> {
+        self.taints.iter().find(|taint| taint.is(id))
+    }
+
+    pub fn is_gated(&self) -> bool {
+        self.taint(&TaintId::gate()).is_some()
+    }
+}
+
+#[derive(Deserialize)]
+struct Wire {
+    metadata: Meta,
+    #[serde(default, deserialize_with = "or_default")]
+    spec: Spec,
+    #[serde(default, deserialize_with = "or_default")]
+    status: Status,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+struct Meta {
+    name: Name,
+    uid: Uid,
+    resource_version: ResourceVersion,
+    labels: Option<Labels>,
+    annotations: Option<Annotations>,
+}
+
+#[derive(Default, Deserialize)]
+struct Spec {
+    #[serde(rename = "providerID")]
+    provider_id: Option<ProviderId>,
+    taints: Option<Vec<NodeTaint>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Status {
+    node_info: Option<NodeInfo>,
+}
+
+#[derive(Deserialize)]
+struct NodeInfo {
+    #[serde(rename = "bootID")]
+    boot_id: Option<BootId>,
+}
+
+impl From<Wire> for Node {
+    fn from(Wire { metadata, spec, status }: Wire) -> Self {
+        let mut annotations = metadata.annotations.unwrap_or_default();
+        let list = annotations.remove(names::CORE_LIST.as_str()).unwrap_or_default();
+        Self {
+            name: metadata.name,
+            uid: metadata.uid,
+            resource_version: metadata.resource_version,
+            labels: metadata.labels.unwrap_or_default(),
+            annotations,
+            core_list: list.split(',').filter_map(|key| key.parse().ok()).collect(),
+            taints: spec.taints.unwrap_or_default(),
+            provider_id: spec.provider_id.filter(|id| !id.as_str().is_empty()),
+            boot_id: status.node_info.and_then(|info| info.boot_id).filter(|id| !id.as_str().is_empty()),
+            unreadable: false,
+        }
+    }
+}

@@ -1,0 +1,44 @@
+//! Our own two kinds, as the controller and the commands read them.
+
+use serde::{Deserialize, Deserializer};
+
+use super::{Meta, or_default};
+use crate::names;
+use crate::policy::{PolicySpec, PolicyStatus};
+use crate::record::{Record, RecordError};
+use crate::report::{ReportSpec, ReportStatus};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[non_exhaustive]
+pub struct Policy {
+    #[serde(rename = "metadata")]
+    pub meta: Meta,
+    #[serde(default, deserialize_with = "or_default")]
+    pub spec: PolicySpec,
+    #[serde(default, deserialize_with = "if_readable")]
+    pub status: Option<PolicyStatus>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[non_exhaustive]
+pub struct Report {
+    #[serde(rename = "metadata")]
+    pub meta: Meta,
+    pub spec: ReportSpec,
+    #[serde(default, deserialize_with = "if_readable")]
+    pub status: Option<ReportStatus>,
+}
+
+impl Report {
+    /// The record for a pool's Nodes that have no Machine.
+    pub fn record(&self) -> Result<Record, RecordError> {
+        Record::parse(self.meta.annotation(&names::RECORD))
+    }
+}
+
+/// A status is only output, so a damaged one is rewritten and doesn't make its object unreadable.
+fn if_readable<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    deserializer: D,
+) -> Result<Option<T>, D::Error> {
+    serde_json::Value::deserialize(deserializer).map(|value| T::deserialize(value).ok())
+}
