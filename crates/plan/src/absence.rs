@@ -1,0 +1,91 @@
+//! Why a label that someone asks about is not among those that a group's Nodes should have.
+
+use std::fmt;
+
+use capi_label_sync_api::{LabelKey, Name, Namespace};
+
+use crate::refusal::forbidden;
+use crate::{Field, GroupPlan, Inventory, Kind, Refusal};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Absence {
+    Refused(Refusal),
+    /// A source has it, but nothing brings it in scope.
+    OutOfScope,
+    /// This policy would give it, but is a dry run.
+    DryRun(Namespace, Name),
+    /// This policy sets it for other groups.
+    NotSelected(Namespace, Name),
+    NoSource {
+        in_scope: bool,
+    },
+}
+
+impl Absence {
+    /// One CamelCase word, like [`Issue::reason`](crate::Issue::reason).
+    pub fn reason(&self) -> &'static str {
+        match self {
+            Self::Refused(cause) => cause.reason(),
+            Self::OutOfScope => "OutOfScope",
+            Self::DryRun(..) => "PolicyIsDryRun",
+            Self::NotSelected(..) => "NotSelected",
+            Self::NoSource { .. } => "NoSource",
+        }
+    }
+}
+
+impl fmt::Display for Absence {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Refused(cause) => write!(f, "the label is refused: {cause}"),
+            Self::OutOfScope => f.write_str(
+                "the key is out of scope: it is not under node-role.kubernetes.io, node-restriction.kubernetes.io \
+                 or node.cluster.x-k8s.io, and no policy includes it. Use one of those domains, or list it under \
+                 include in a NodeLabelPolicy.",
+            ),
+            Self::DryRun(namespace, name) => {
+                write!(f, "policy {namespace}/{name} would give it, but is a dry run. Set its dryRun to false.")
+            }
+            Self::NotSelected(namespace, name) => write!(
+                f,
+                "policy {namespace}/{name} sets it, but doesn't select this group. Check its clusterSelector, \
+                 groupSelector and groupKinds."
+            ),
+            Self::NoSource { in_scope: true } => {
+                f.write_str("no source has the key. Put it on the group with kubectl label, or in a policy.")
+            }
+            Self::NoSource { in_scope: false } => f.write_str(
+                "no source has the key, and it is out of scope. Set it under labels in a NodeLabelPolicy, or put \
+                 it on the group and list it under a policy's include.",
+            ),
+        }
+    }
+}
+
+impl Inventory {
+    /// For a key that `group` doesn't want. `has_source` says that the group, its template or a Machine has it.
+    pub fn absence(&self, group: &GroupPlan, key: &LabelKey, has_source: bool) -> Absence {
+        if let Some(cause) = forbidden(Field::Label, key, group.is_control_plane()) {
+            return Absence::Refused(cause);
+        }
+        let mut trials = group.trials.iter();
+        if let Some((policy, _)) = trials.find(|(_, trial)| trial.node_labels().wanted.contains_key(key)) {
+            return Absence::DryRun(policy.namespace.clone(), policy.name.clone());
+        }
+        let in_scope = group.in_scope(key);
+        if has_source && !in_scope {
+            return Absence::OutOfScope;
+        }
+        let global = group.installation().global_policy_namespace.as_ref();
+        let passes_it_by = |(namespace, name): &(Namespace, Name)| {
+            (namespace == group.namespace() || Some(namespace) == global)
+                && self.policy(namespace, name).is_some_and(|policy| policy.spec.labels.contains_key(key))
+                && group.policies().all(|(id, _)| (&id.namespace, &id.name) != (namespace, name))
+        };
+        match self.names(&Kind::NodeLabelPolicy).into_iter().find(passes_it_by) {
+            Some((namespace, name)) => Absence::NotSelected(namespace, name),
+            None => Absence::NoSource { in_scope },
+        }
+    }
+}

@@ -1,0 +1,149 @@
+//! The writes that a plan asks for.
+
+use std::fmt;
+
+use capi_label_sync_api::record::Record;
+use capi_label_sync_api::view::{Machine, Node, NodeTaint};
+use capi_label_sync_api::{LabelKey, LabelValue, Labels, Taint, TaintId, names};
+use jiff::Timestamp;
+
+use crate::Field;
+
+/// One key's part in a write. `None` removes it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Edit {
+    MachineLabel(LabelKey, Option<LabelValue>),
+    /// The record's new annotation.
+    Record(Option<String>),
+    Label(LabelKey, Option<LabelValue>),
+    Annotation(LabelKey, Option<String>),
+    /// Sets a taint, with its `timeAdded` if it is a restart taint.
+    Taint(Taint, Option<Timestamp>),
+    Untaint(TaintId),
+    /// Puts a key in core's list, or takes it out.
+    Listed(LabelKey, bool),
+}
+
+impl Edit {
+    pub(crate) fn subject(&self) -> (Field, &LabelKey) {
+        match self {
+            Self::MachineLabel(key, _) | Self::Label(key, _) => (Field::Label, key),
+            Self::Annotation(key, _) => (Field::Annotation, key),
+            Self::Record(_) => (Field::Annotation, &names::RECORD),
+            Self::Listed(..) => (Field::Annotation, &names::CORE_LIST),
+            Self::Taint(Taint { key, .. }, _) | Self::Untaint(TaintId { key, .. }) => (Field::Taint, key),
+        }
+    }
+
+    /// Whether both write the same place, with whatever value.
+    pub(crate) fn overlaps(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::MachineLabel(a, _), Self::MachineLabel(b, _))
+            | (Self::Label(a, _), Self::Label(b, _))
+            | (Self::Annotation(a, _), Self::Annotation(b, _))
+            | (Self::Listed(a, _), Self::Listed(b, _)) => a == b,
+            (Self::Record(_), Self::Record(_)) => true,
+            _ => self.taint_id().is_some_and(|id| other.taint_id() == Some(id)),
+        }
+    }
+
+    fn taint_id(&self) -> Option<TaintId> {
+        match self {
+            Self::Taint(taint, _) => Some(taint.id()),
+            Self::Untaint(id) => Some(id.clone()),
+            _ => None,
+        }
+    }
+}
+
+/// For logs. An annotation's value is left out: it can be long, and is the one thing here that may be private.
+impl fmt::Display for Edit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::MachineLabel(key, Some(value)) | Self::Label(key, Some(value)) => {
+                write!(f, "set label {key}={value}")
+            }
+            Self::MachineLabel(key, None) | Self::Label(key, None) => write!(f, "remove label {key}"),
+            Self::Record(_) => f.write_str("update the record"),
+            Self::Annotation(key, Some(_)) => write!(f, "set annotation {key}"),
+            Self::Annotation(key, None) => write!(f, "remove annotation {key}"),
+            Self::Taint(taint, _) => write!(f, "set taint {taint}"),
+            Self::Untaint(id) => write!(f, "remove taint {id}"),
+            Self::Listed(key, true) => write!(f, "add {key} to core's list"),
+            Self::Listed(key, false) => write!(f, "take {key} off core's list"),
+        }
+    }
+}
+
+/// One write to a Machine. Both forms carry its UID and resourceVersion.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum MachineChange {
+    /// A server-side apply of every claimed label. A claim that is left out is given up.
+    Apply { claims: Labels, record: Record },
+    /// A merge patch, because an apply can't remove a key that someone else holds too.
+    Patch { remove: Vec<LabelKey>, record: Record },
+}
+
+impl MachineChange {
+    /// The Machine as it is after this change, where core is the only other field manager.
+    pub fn applied_to(&self, machine: &Machine) -> Machine {
+        let mut machine = machine.clone();
+        let (Self::Apply { record, .. } | Self::Patch { record, .. }) = self;
+        let labels = &mut machine.meta.labels;
+        match self {
+            Self::Apply { claims, .. } => {
+                labels.retain(|key, _| {
+                    !machine.claimed_labels.contains(key) || machine.core_labels.contains(key)
+                });
+                machine
+                    .core_labels
+                    .retain(|key| claims.get(key).is_none_or(|ours| labels.get(key) == Some(ours)));
+                labels.extend(claims.clone());
+                machine.claimed_labels = claims.keys().cloned().collect();
+            }
+            Self::Patch { remove, .. } => {
+                labels.retain(|key, _| !remove.contains(key));
+                machine.core_labels.retain(|key| !remove.contains(key));
+                machine.claimed_labels.retain(|key| !remove.contains(key));
+            }
+        }
+        machine.record = Ok(record.clone());
+        machine
+    }
+}
+
+/// One merge patch of a Node.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct NodeChange {
+    pub edits: Vec<Edit>,
+}
+
+impl NodeChange {
+    /// The Node as it is after this change.
+    pub fn applied_to(&self, node: &Node) -> Node {
+        let mut node = node.clone();
+        for edit in &self.edits {
+            match edit {
+                Edit::Label(key, Some(value)) => drop(node.labels.insert(key.clone(), value.clone())),
+                Edit::Label(key, None) => drop(node.labels.remove(key)),
+                Edit::Annotation(key, Some(value)) => {
+                    drop(node.annotations.insert(key.as_str().into(), value.into()));
+                }
+                Edit::Annotation(key, None) => drop(node.annotations.remove(key.as_str())),
+                Edit::Taint(taint, added) => {
+                    let (id, new) = (taint.id(), NodeTaint::new(taint, *added));
+                    match node.taints.iter_mut().find(|old| old.is(&id)) {
+                        Some(old) => *old = new,
+                        None => node.taints.push(new),
+                    }
+                }
+                Edit::Untaint(id) => node.taints.retain(|taint| !taint.is(id)),
+                Edit::Listed(key, true) => node.core_list.extend([key.clone()]),
+                Edit::Listed(key, false) => drop(node.core_list.remove(key)),
+                Edit::MachineLabel(..) | Edit::Record(_) => {}
+            }
+        }
+        node
+    }
+}

@@ -1,0 +1,110 @@
+//! When a recorded key must stay as it is although no source, or a weaker one, now has it.
+
+use capi_label_sync_api::record::{Entry, PolicyRef, Record};
+use capi_label_sync_api::report::SourceKind;
+use capi_label_sync_api::view::Node;
+use capi_label_sync_api::{GroupKind, LabelKey, TaintId, names};
+
+use super::GroupPlan;
+use crate::refusal::is_control_plane_role;
+use crate::{Field, Kept, Kind, Source};
+
+impl GroupPlan {
+    fn rank(&self, policy: &PolicyRef) -> Option<usize> {
+        self.selected.iter().position(|selected| selected.id == *policy)
+    }
+
+    fn is_dry_run(&self, policy: &PolicyRef) -> bool {
+        self.inputs
+            .dry_runs
+            .iter()
+            .any(|(namespace, name)| (namespace, name) == (&policy.namespace, &policy.name))
+            && !self.selected.iter().any(|selected| selected.live && selected.id == *policy)
+    }
+
+    fn is_from_elsewhere(&self, policy: &PolicyRef) -> bool {
+        let here = &self.inputs.installation;
+        policy.global.as_ref().is_some_and(|management_cluster| {
+            *management_cluster != here.management_cluster
+                || here.global_policy_namespace.as_ref() != Some(&policy.namespace)
+        })
+    }
+
+    /// `kubectl delete --cascade=orphan`, often on the way to creating the group again.
+    pub(crate) fn lost_its_deployment(&self, entry: &Entry) -> bool {
+        self.kind() == Some(GroupKind::MachineSet) && entry.group == Some(GroupKind::MachineDeployment)
+    }
+
+    /// A source that is missing, can't be read or is a dry run doesn't lose its keys to a weaker policy.
+    pub(crate) fn keeps_from(&self, entry: &Entry, taker: &Source) -> Option<Kept> {
+        let taker = taker.policy().filter(|_| !entry.leaving)?;
+        let holder = entry.policy.as_ref().filter(|_| entry.from == SourceKind::Policy);
+        if self.lost_its_deployment(entry) && holder != Some(taker) {
+            return Some(Kept::Orphaned);
+        }
+        let holder = holder?;
+        let identity = (Kind::NodeLabelPolicy, holder.namespace.clone(), holder.name.clone());
+        if self.inputs.unreadable.contains(&identity) {
+            return Some(Kept::UnknownInput);
+        }
+        let outranks = self.rank(holder).is_none_or(|rank| Some(rank) < self.rank(taker));
+        (self.is_dry_run(holder) && outranks).then(|| Kept::DryRun(holder.clone()))
+    }
+
+    /// Why a recorded key that no source wants is not removed.
+    pub(crate) fn keeps(&self, field: Field, key: &LabelKey, entry: &Entry) -> Option<Kept> {
+        if entry.leaving {
+            return None;
+        }
+        if field != Field::Annotation && is_control_plane_role(key) {
+            return Some(Kept::ControlPlaneRole);
+        }
+        if self.id().is_none() || self.lost_its_deployment(entry) {
+            return Some(Kept::Orphaned);
+        }
+        let from_policy = entry.from == SourceKind::Policy;
+        match entry.policy.as_ref().filter(|_| from_policy || !self.in_scope(key)) {
+            Some(policy) if self.is_from_elsewhere(policy) => {
+                return Some(Kept::OtherInstallation(policy.clone()));
+            }
+            Some(policy) if self.is_dry_run(policy) => return Some(Kept::DryRun(policy.clone())),
+            _ => {}
+        }
+        if !self.inputs.unreadable.is_empty() {
+            return Some(Kept::UnknownInput);
+        }
+        (from_policy && field == Field::Label && self.is_unsettled_role(key)).then_some(Kept::RoleUnsettled)
+    }
+
+    /// The record of a pool that lists no instance. That may be a provider's hiccup, so an entry stays while
+    /// it is wanted or any of `unclaimed`, the Nodes of no known Machine or pool, has its key. The others go,
+    /// or they would later remove a new Node's own key of that name.
+    pub fn record_without_instances(&self, stored: &Record, unclaimed: &[&Node]) -> Record {
+        let is_on = |has: &dyn Fn(&Node) -> bool| unclaimed.iter().any(|node| node.unreadable || has(node));
+        let is_tainted = |id: &TaintId| is_on(&|node| node.taint(id).is_some());
+        let (mut record, offers) = (stored.clone(), &self.offers);
+        record.labels.retain(|key, _| {
+            let is_given = offers.labels.contains_key(key) || self.template().contains_key(key);
+            (is_given && self.in_scope(key)) || is_on(&|node| node.labels.contains_key(key))
+        });
+        record.annotations.retain(|key, _| {
+            offers.annotations.contains_key(key) || is_on(&|node| node.annotations.contains_key(key.as_str()))
+        });
+        record.taints.retain(|id, _| offers.taints.contains_key(id) || is_tainted(id));
+        record.restart_taints.retain(|id, _| offers.restart_taints.contains_key(id) || is_tainted(id));
+        record
+    }
+
+    fn is_unsettled_role(&self, key: &LabelKey) -> bool {
+        self.offers.role_unsettled && (key.domain() == Some(names::ROLE_DOMAIN) || *key == names::MAGNUM_ROLE)
+    }
+
+    /// Whether a stray with this key is removed.
+    pub(crate) fn prunes(&self, key: &LabelKey) -> bool {
+        let mut live = self.selected.iter().filter(|selected| selected.live);
+        self.inputs.unreadable.is_empty()
+            && live.any(|selected| selected.policy.spec.prune.iter().any(|pattern| pattern.matches(key)))
+            && !self.trials.iter().any(|(_, trial)| trial.offers.labels.contains_key(key))
+            && !self.is_unsettled_role(key)
+    }
+}

@@ -1,0 +1,164 @@
+//! Settles, for each key, which of the group's own labels and its policies wins.
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+
+use capi_label_sync_api::policy::RestartTaint;
+use capi_label_sync_api::record::PolicyRef;
+use capi_label_sync_api::view::Group;
+use capi_label_sync_api::{GroupKind, LabelKey, LabelValue, TaintId, names};
+
+use super::{Selected, roles};
+use crate::refusal::{ANNOTATION_BUDGET, forbidden};
+use crate::{Field, Issue, Refusal, Source};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Offer<V> {
+    pub value: V,
+    pub source: Source,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Offers {
+    /// The best of sources 2 and 3. It is here even when the template outranks it: that is what gets a key
+    /// claimed, so that it can move between sources.
+    pub labels: BTreeMap<LabelKey, Offer<LabelValue>>,
+    pub annotations: BTreeMap<LabelKey, Offer<String>>,
+    pub taints: BTreeMap<TaintId, Offer<LabelValue>>,
+    pub restart_taints: BTreeMap<TaintId, Offer<RestartTaint>>,
+    /// The role is ambiguous or refused, so Nodes keep the one they have.
+    pub role_unsettled: bool,
+    pub issues: Vec<Issue>,
+    control_plane: bool,
+}
+
+pub(crate) fn refused(field: Field, key: &str, source: Source, cause: Refusal) -> Issue {
+    Issue::Refused { field, key: key.chars().take(320).collect(), source, cause }
+}
+
+fn conflict(field: Field, key: &LabelKey, winner: &Source, loser: &Source, lost: &impl Display) -> Issue {
+    let lost_value = lost.to_string().chars().take(63).collect();
+    Issue::Conflict { field, key: key.clone(), winner: winner.clone(), loser: loser.clone(), lost_value }
+}
+
+/// Takes the first offer for a key. A later one with another value is a conflict.
+fn first_wins<K: Ord, V: PartialEq + Display>(
+    offers: &mut BTreeMap<K, Offer<V>>,
+    (field, key, id): (Field, &LabelKey, K),
+    offer: Offer<V>,
+) -> Option<Issue> {
+    let Some(winner) = offers.get(&id) else {
+        offers.insert(id, offer);
+        return None;
+    };
+    (winner.value != offer.value).then(|| conflict(field, key, &winner.source, &offer.source, &offer.value))
+}
+
+/// The one policy whose `roles` counts.
+fn roles_policy(selected: &[Selected]) -> Option<&Selected> {
+    selected.iter().find(|selected| selected.live && selected.policy.spec.roles.is_some())
+}
+
+pub(super) fn scoped_by<'a>(selected: &'a [Selected], key: &LabelKey) -> Option<&'a PolicyRef> {
+    let lists = |s: &&Selected| {
+        s.live
+            && (s.policy.spec.labels.contains_key(key)
+                || s.policy.spec.include.iter().any(|p| p.matches(key)))
+    };
+    let is_magnum = *key == names::MAGNUM_ROLE || *key == names::MAGNUM_NODE_GROUP;
+    let sets_magnum =
+        |s: &&Selected| is_magnum && s.policy.spec.roles.as_ref().is_some_and(|roles| roles.magnum_labels);
+    selected.iter().find(lists).or_else(|| roles_policy(selected).filter(sets_magnum)).map(|s| &s.id)
+}
+
+impl Offers {
+    pub(super) fn gather(kind: GroupKind, group: &Group, selected: &[Selected]) -> Self {
+        let mut offers = Self { control_plane: kind == GroupKind::ControlPlane, ..Self::default() };
+        let in_scope = |key: &LabelKey| key.in_default_domain() || scoped_by(selected, key).is_some();
+        let template = &group.template_labels;
+        for (key, cause) in &template.invalid {
+            offers.refuse(Field::Label, key, Source::Template, Refusal::Invalid(*cause));
+        }
+        for key in template.valid.keys().filter(|key| in_scope(key)) {
+            offers.allows(Field::Label, key, &Source::Template);
+        }
+        // A ClusterClass writes one map to both places, so there the group's copy is no source of its own.
+        let is_echo = |key: &LabelKey| group.is_topology_owned() && template.valid.contains_key(key);
+        for (key, value) in group.meta.labels.iter().filter(|(key, _)| in_scope(key) && !is_echo(key)) {
+            offers.label(group, key, value, Source::Group);
+        }
+        let roles_policy = roles_policy(selected).map(|selected| &selected.id);
+        for Selected { id, policy, .. } in selected.iter().filter(|selected| selected.live) {
+            let source = Source::Policy(id.clone());
+            for (key, value) in &policy.spec.labels {
+                offers.label(group, key, value, source.clone());
+            }
+            if let Some(roles) = policy.spec.roles.as_ref().filter(|_| roles_policy == Some(id)) {
+                let assigned = roles::assign(kind, group, roles, id);
+                for (key, value) in &assigned.labels {
+                    offers.label(group, key, value, source.clone());
+                }
+                offers.role_unsettled = assigned.unsettled;
+                offers.issues.extend(assigned.issues);
+            }
+            for (key, value) in &policy.spec.annotations {
+                offers.annotation(key, value, source.clone());
+            }
+            for taint in &policy.spec.taints {
+                if offers.allows(Field::Taint, &taint.key, &source) {
+                    let offer = Offer { value: taint.value.clone(), source: source.clone() };
+                    offers.issues.extend(first_wins(
+                        &mut offers.taints,
+                        (Field::Taint, &taint.key, taint.id()),
+                        offer,
+                    ));
+                }
+            }
+            for taint in &policy.spec.restart_taints {
+                if offers.allows(Field::Taint, &taint.key, &source) {
+                    let offer = Offer { value: taint.clone(), source: source.clone() };
+                    offers.restart_taints.entry(taint.taint().id()).or_insert(offer);
+                }
+            }
+        }
+        // A taint that is kept in place must not be lifted after a hold.
+        offers.restart_taints.retain(|id, _| !offers.taints.contains_key(id));
+        offers
+    }
+
+    pub(super) fn refuse(&mut self, field: Field, key: &str, source: Source, cause: Refusal) {
+        self.issues.push(refused(field, key, source, cause));
+    }
+
+    fn allows(&mut self, field: Field, key: &LabelKey, source: &Source) -> bool {
+        let Some(cause) = forbidden(field, key, self.control_plane) else { return true };
+        self.refuse(field, key.as_str(), source.clone(), cause);
+        false
+    }
+
+    fn label(&mut self, group: &Group, key: &LabelKey, value: &LabelValue, source: Source) {
+        if !self.allows(Field::Label, key, &source) {
+            return;
+        }
+        let against_template = group.template_labels.valid.get(key).map(|winning| {
+            (winning != value).then(|| conflict(Field::Label, key, &Source::Template, &source, value))
+        });
+        let offer = Offer { value: value.clone(), source };
+        let against_offers = first_wins(&mut self.labels, (Field::Label, key, key.clone()), offer);
+        self.issues.extend(against_template.unwrap_or(against_offers));
+    }
+
+    fn annotation(&mut self, key: &LabelKey, value: &str, source: Source) {
+        if !self.allows(Field::Annotation, key, &source) {
+            return;
+        }
+        let used: usize =
+            self.annotations.iter().map(|(key, offer)| key.as_str().len() + offer.value.len()).sum();
+        if !self.annotations.contains_key(key) && used + key.as_str().len() + value.len() > ANNOTATION_BUDGET
+        {
+            return self.refuse(Field::Annotation, key.as_str(), source, Refusal::TooLarge);
+        }
+        let offer = Offer { value: value.to_owned(), source };
+        self.issues.extend(first_wins(&mut self.annotations, (Field::Annotation, key, key.clone()), offer));
+    }
+}

@@ -1,0 +1,182 @@
+//! Each issue in words: what happened, then the way out.
+
+use std::fmt::{self, Display, Formatter};
+
+use capi_label_sync_api::record::RecordError;
+use capi_label_sync_api::{LabelKey, names};
+
+use super::{Field, Issue, Kept, LinkFault, LinkFaultKind, Paused, Resource};
+use crate::Source;
+
+impl Display for Field {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Label => "label",
+            Self::Annotation => "annotation",
+            Self::Taint => "taint",
+            Self::Role => "role",
+        })
+    }
+}
+
+impl Display for LinkFault {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let way_out = match self.kind {
+            LinkFaultKind::NodeUnreadable => {
+                return write!(f, "{}, so it is not written. Check its labels and taints.", self.detail);
+            }
+            LinkFaultKind::SecretMissing => "The control plane provider creates it once the cluster is up.",
+            LinkFaultKind::SecretRefused => {
+                "Give it an https server with an inline CA and an inline token or client certificate."
+            }
+            LinkFaultKind::Unreachable => {
+                "Check the workload API server and the Cluster's kubeconfig Secret."
+            }
+        };
+        write!(f, "the Nodes can't be read: {}. {way_out}", self.detail)
+    }
+}
+
+impl Display for Kept {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::DryRun(policy) => write!(f, "policy {policy} is a dry run. Set its dryRun to false to go on."),
+            Self::OtherInstallation(policy) => write!(
+                f,
+                "it came from another installation's global policy {policy}. Apply a policy here that claims it."
+            ),
+            Self::UnknownInput => f.write_str("a policy that might want it can't be read. Correct that policy."),
+            Self::Orphaned => {
+                f.write_str("the group that gave it no longer owns the Machine. Restore the group or replace the Machine.")
+            }
+            Self::RoleUnsettled => f.write_str("the group's new role is ambiguous or refused. Settle the role."),
+            Self::UsedBySelector => f.write_str(
+                "a selector now uses it, so removing it could replace Machines. Take it out of the selector first.",
+            ),
+            Self::ControlPlaneRole => f.write_str("a control plane Node never loses its role."),
+        }
+    }
+}
+
+fn paused(what: Paused) -> String {
+    let (object, also) = match what {
+        Paused::Cluster => ("Cluster", "set spec.paused to false, and "),
+        Paused::Group => ("group", ""),
+        Paused::Machine => ("Machine", ""),
+    };
+    format!(
+        "the {object} is paused, so nothing is written. To go on, {also}remove its {} annotation.",
+        names::PAUSED
+    )
+}
+
+fn unreadable_record(cause: RecordError) -> String {
+    let way_out = match cause {
+        RecordError::Corrupt => "Delete the annotation to start a new record.",
+        RecordError::Newer(_) => "Upgrade the controller.",
+    };
+    format!(
+        "the record in the annotation {} {cause}, so nothing is written or removed. {way_out}",
+        names::RECORD
+    )
+}
+
+fn write_failed(resource: Resource, detail: &str) -> String {
+    let way_out = match resource {
+        Resource::Machine => {
+            "Writes to Machines pass Cluster API's webhooks: check that its manager is running."
+        }
+        Resource::Node => {
+            "Check that the kubeconfig may patch Nodes, and the workload cluster's admission rules."
+        }
+        Resource::Report => "Check the controller's RBAC and the NodeLabelReport CRD.",
+    };
+    format!("a write to the {resource:?} failed and is being retried: {detail}. {way_out}")
+}
+
+fn outranked(winner: &Source) -> &'static str {
+    match winner {
+        Source::Policy(_) => "Change it there, or give the other policy a higher priority.",
+        _ => "Change it there, or remove it there.",
+    }
+}
+
+impl Display for Issue {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let text = match self {
+            Self::Paused(what) => paused(*what),
+            Self::Unreachable(fault) => fault.to_string(),
+            Self::UnreadableInput { kind, namespace, name } => format!(
+                "{kind} {namespace}/{name} can't be read, so nothing is removed and the startup gate holds. \
+                 Correct or delete it."
+            ),
+            Self::UnreadableRecord(cause) => unreadable_record(*cause),
+            Self::AmbiguousProviderId => "two Nodes or two Machines share a providerID, so neither Node is \
+                                          written. Delete the one that is stale."
+                .to_owned(),
+            Self::Contested { field, key } => format!(
+                "{field} \"{key}\" was reverted five times in a minute by another writer, so it is backed off. \
+                 Find the writer with kubectl get --show-managed-fields, and give the key to one of the two."
+            ),
+            Self::WriteFailed { resource, detail } => write_failed(*resource, detail),
+            Self::ReadFailed { detail } => format!(
+                "a change waits until its inputs have been read afresh, which failed: {detail}. \
+                 Check the management API server."
+            ),
+            Self::StrandedWithout(key) => format!(
+                "label \"{key}\" differs from the template, and Cluster API won't update it: the Machine no longer \
+                 matches its MachineSet's selector. Restore the selector's labels on the Machine, or delete it."
+            ),
+            Self::Undelivered(key) => format!(
+                "Cluster API has not yet made label \"{key}\" on the Machine match the template. If this lasts, check \
+                 that its manager runs and that no paused rollout is pending. Before v1.12 it leaves older MachineSets \
+                 alone. A label set on the group instead doesn't wait for it."
+            ),
+            Self::Syncing => "changes are being written.".to_owned(),
+            Self::HeadStart => {
+                "waiting for Cluster API to copy a change to the Node first (--core-head-start).".to_owned()
+            }
+            Self::Conflict { field, key, winner, loser, lost_value } => format!(
+                "{field} \"{key}\": the value from {winner} wins over {lost_value:?} from {loser}. {}",
+                outranked(winner)
+            ),
+            Self::Refused { field, key, source, cause } => {
+                format!("{field} {key:?} from {source} is refused: {cause}")
+            }
+            Self::AmbiguousRole { policy, roles } => format!(
+                "the role is ambiguous ({}), so Nodes keep the one they have. Name one in roles.byNodeGroup of \
+                 policy {policy}.",
+                roles.iter().map(LabelKey::name).collect::<Vec<_>>().join(", ")
+            ),
+            Self::Stray(key) => format!(
+                "label \"{key}\" is on the Node, but no source wants it. Remove it there, put it on the group, or \
+                 list it under a policy's prune."
+            ),
+            Self::Kept { field, key, why } => format!("{field} \"{key}\" is kept as it is: {why}"),
+            Self::Held(key) => format!(
+                "label \"{key}\" is listed in {}, and the Machine is on an older template. Its replacement gets it; \
+                 to give it to all, take it off that list.",
+                names::CURRENT_TEMPLATE_ONLY
+            ),
+            Self::CurrentOnlyInTemplate(key) => format!(
+                "label \"{key}\" is listed in {} but is also in the template, from where Cluster API spreads it to \
+                 older Machines. Remove it from the template.",
+                names::CURRENT_TEMPLATE_ONLY
+            ),
+            Self::Stranded => {
+                "the Machine no longer matches its MachineSet's selector, so template labels don't \
+                               reach it. Restore the selector's labels on the Machine, or delete it."
+                    .to_owned()
+            }
+            Self::TooManyDryRuns => format!(
+                "this dry run is not counted: only the first {} that select a group are. End some of the others.",
+                crate::group::MAX_DRY_RUNS
+            ),
+            Self::AutoscalerHint { annotation, value, place } => format!(
+                "the group can scale from zero, and the autoscaler's hint lacks something that its Nodes get. \
+                 Set the annotation {annotation}={value:?} {place}."
+            ),
+        };
+        f.write_str(&text)
+    }
+}

@@ -1,0 +1,215 @@
+//! Everything that the rules have to say, as values. `message` puts them in words.
+
+mod message;
+
+use std::sync::Arc;
+
+use capi_label_sync_api::record::{PolicyRef, RecordError};
+use capi_label_sync_api::{LabelKey, Name, Namespace};
+
+use crate::{Kind, Refusal, Source};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Field {
+    Label,
+    Annotation,
+    Taint,
+    Role,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Paused {
+    Cluster,
+    Group,
+    Machine,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Resource {
+    Machine,
+    Node,
+    Report,
+}
+
+/// Why a workload cluster can't be read. The detail is always our own wording, never the server's.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct LinkFault {
+    pub kind: LinkFaultKind,
+    pub detail: Arc<str>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum LinkFaultKind {
+    SecretMissing,
+    SecretRefused,
+    Unreachable,
+    NodeUnreadable,
+}
+
+/// Why something that no source wants any more is left where it is.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Kept {
+    DryRun(PolicyRef),
+    OtherInstallation(PolicyRef),
+    UnknownInput,
+    Orphaned,
+    RoleUnsettled,
+    UsedBySelector,
+    ControlPlaneRole,
+}
+
+/// The list of a report that an issue belongs in. Only an obstacle keeps a group from being in sync.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Class {
+    Obstacle,
+    Conflict,
+    Refusal,
+    Stray,
+    Warning,
+}
+
+/// Obstacles come first, ordered so that the least is the one that an operator should hear about.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Issue {
+    Paused(Paused),
+    Unreachable(LinkFault),
+    UnreadableInput {
+        kind: Kind,
+        namespace: Namespace,
+        name: Name,
+    },
+    UnreadableRecord(RecordError),
+    AmbiguousProviderId,
+    Contested {
+        field: Field,
+        key: LabelKey,
+    },
+    WriteFailed {
+        resource: Resource,
+        detail: Arc<str>,
+    },
+    ReadFailed {
+        detail: Arc<str>,
+    },
+    /// The Machine no longer matches its MachineSet's selector, and a template label differs.
+    StrandedWithout(LabelKey),
+    /// The template and the Machine disagree, and it is core's to settle.
+    Undelivered(LabelKey),
+    Syncing,
+    HeadStart,
+
+    Conflict {
+        field: Field,
+        key: LabelKey,
+        winner: Source,
+        loser: Source,
+        lost_value: String,
+    },
+    Refused {
+        field: Field,
+        key: String,
+        source: Source,
+        cause: Refusal,
+    },
+    AmbiguousRole {
+        policy: PolicyRef,
+        roles: Vec<LabelKey>,
+    },
+    Stray(LabelKey),
+
+    Kept {
+        field: Field,
+        key: LabelKey,
+        why: Kept,
+    },
+    /// Held back from an older Machine by `current-template-only`.
+    Held(LabelKey),
+    CurrentOnlyInTemplate(LabelKey),
+    Stranded,
+    TooManyDryRuns,
+    AutoscalerHint {
+        annotation: LabelKey,
+        value: String,
+        place: String,
+    },
+}
+
+impl Issue {
+    pub fn class(&self) -> Class {
+        match self {
+            Self::Conflict { .. } => Class::Conflict,
+            Self::Refused { .. } | Self::AmbiguousRole { .. } => Class::Refusal,
+            Self::Stray(_) => Class::Stray,
+            Self::Kept { .. }
+            | Self::Held(_)
+            | Self::CurrentOnlyInTemplate(_)
+            | Self::Stranded
+            | Self::TooManyDryRuns
+            | Self::AutoscalerHint { .. } => Class::Warning,
+            _ => Class::Obstacle,
+        }
+    }
+
+    /// One CamelCase word from a fixed set, for conditions, Events and JSON.
+    pub fn reason(&self) -> &'static str {
+        match self {
+            Self::Paused(_) => "Paused",
+            Self::Unreachable(fault) => match fault.kind {
+                LinkFaultKind::SecretMissing => "KubeconfigMissing",
+                LinkFaultKind::SecretRefused => "KubeconfigRefused",
+                LinkFaultKind::Unreachable => "ClusterUnreachable",
+                LinkFaultKind::NodeUnreadable => "UnreadableNode",
+            },
+            Self::UnreadableInput { .. } => "UnreadableInput",
+            Self::UnreadableRecord(_) => "UnreadableRecord",
+            Self::AmbiguousProviderId => "AmbiguousProviderID",
+            Self::Contested { .. } => "Contested",
+            Self::WriteFailed { resource: Resource::Machine, .. } => "MachineWriteFailed",
+            Self::WriteFailed { resource: Resource::Node, .. } => "NodeWriteFailed",
+            Self::WriteFailed { resource: Resource::Report, .. } => "ReportWriteFailed",
+            Self::ReadFailed { .. } => "ReadFailed",
+            Self::StrandedWithout(_) | Self::Stranded => "Stranded",
+            Self::Undelivered(_) => "WaitingForCore",
+            Self::Syncing => "Syncing",
+            Self::HeadStart => "CoreHeadStart",
+            Self::Conflict { .. } => "Outranked",
+            Self::Refused { cause, .. } => cause.reason(),
+            Self::AmbiguousRole { .. } => "AmbiguousRole",
+            Self::Stray(_) => "Stray",
+            Self::TooManyDryRuns => "TooManyDryRuns",
+            Self::Kept { .. } => "Kept",
+            Self::Held(_) => "HeldForCurrentTemplate",
+            Self::CurrentOnlyInTemplate(_) => "CurrentTemplateOnlyIgnored",
+            Self::AutoscalerHint { .. } => "AutoscalerHint",
+        }
+    }
+
+    /// The key concerned. An issue with none concerns every key.
+    pub fn key(&self) -> Option<&str> {
+        match self {
+            Self::Refused { key, .. } => Some(key),
+            Self::Contested { key, .. }
+            | Self::Conflict { key, .. }
+            | Self::Kept { key, .. }
+            | Self::AutoscalerHint { annotation: key, .. }
+            | Self::StrandedWithout(key)
+            | Self::Undelivered(key)
+            | Self::Stray(key)
+            | Self::Held(key)
+            | Self::CurrentOnlyInTemplate(key) => Some(key.as_str()),
+            _ => None,
+        }
+    }
+
+    /// The policy whose author has something to correct.
+    pub fn blames(&self) -> Option<&PolicyRef> {
+        match self {
+            Self::Refused { source, .. } => source.policy(),
+            Self::AmbiguousRole { policy, .. } => Some(policy),
+            _ => None,
+        }
+    }
+}

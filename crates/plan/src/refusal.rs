@@ -1,0 +1,145 @@
+//! Keys that are never written, whatever a policy says.
+
+use std::fmt;
+
+use capi_label_sync_api::{InvalidLabel, LabelKey, Name, names};
+
+use crate::{Field, Kind};
+
+/// Policies may use half of the 256 KiB of annotations that a Node can hold. A patch past the limit would
+/// fail whole, and take the Node's labels with it.
+pub(crate) const ANNOTATION_BUDGET: usize = 128 * 1024;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Refusal {
+    Invalid(InvalidLabel),
+    UsedBySelector { kind: Kind, name: Name },
+    OwnedByClusterApi,
+    OwnedByKubernetes,
+    ControlPlaneRoleOnWorker,
+    TooLarge,
+}
+
+impl Refusal {
+    pub fn reason(&self) -> &'static str {
+        match self {
+            Self::Invalid(_) => "Invalid",
+            Self::UsedBySelector { .. } => "UsedBySelector",
+            Self::OwnedByClusterApi => "OwnedByClusterAPI",
+            Self::OwnedByKubernetes => "OwnedByKubernetes",
+            Self::ControlPlaneRoleOnWorker => "ControlPlaneRoleOnWorker",
+            Self::TooLarge => "TooLarge",
+        }
+    }
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Invalid(cause) => write!(f, "{cause}. Correct it."),
+            Self::UsedBySelector { kind, name } => write!(
+                f,
+                "the selector of {kind} {name} uses it, so changing it could replace Machines. Use another key."
+            ),
+            Self::OwnedByClusterApi => f.write_str(
+                "the key is Cluster API's own. Use another, such as one under node.cluster.x-k8s.io.",
+            ),
+            Self::OwnedByKubernetes => f.write_str(
+                "the kubelet, a node controller or the cloud controller owns the key. Use another key.",
+            ),
+            Self::ControlPlaneRoleOnWorker => {
+                f.write_str("it would make a worker pass for a control plane Node. Use another role.")
+            }
+            Self::TooLarge => {
+                write!(
+                    f,
+                    "policies may give a Node {} KiB of annotations in all. Shorten some.",
+                    ANNOTATION_BUDGET / 1024
+                )
+            }
+        }
+    }
+}
+
+pub(crate) fn is_control_plane_role(key: &LabelKey) -> bool {
+    key.domain() == Some(names::ROLE_DOMAIN) && matches!(key.name(), "control-plane" | "master")
+}
+
+fn is_cluster_apis(field: Field, key: &LabelKey) -> bool {
+    // Core puts these two taints on Nodes and lifts them again.
+    let is_core_taint = field == Field::Taint
+        && matches!(
+            key.as_str(),
+            "node.cluster.x-k8s.io/uninitialized" | "node.cluster.x-k8s.io/outdated-revision"
+        );
+    (key.is_under(names::CORE_API_GROUP) && !key.in_default_domain())
+        || key.as_str() == "machine-template-hash"
+        || is_core_taint
+}
+
+fn is_kubernetes(field: Field, key: &LabelKey) -> bool {
+    match field {
+        Field::Label => matches!(
+            (key.domain().unwrap_or_default(), key.name()),
+            ("kubernetes.io", "hostname" | "os" | "arch")
+                | ("beta.kubernetes.io", "os" | "arch" | "instance-type")
+                | ("node.kubernetes.io", "instance-type" | "windows-build")
+                | ("topology.kubernetes.io" | "failure-domain.beta.kubernetes.io", _)
+        ),
+        Field::Taint => {
+            key.is_under("node.kubernetes.io") || key.is_under("node.cloudprovider.kubernetes.io")
+        }
+        Field::Annotation | Field::Role => false,
+    }
+}
+
+/// Why a key may be neither written nor removed on any Node of this sort.
+pub(crate) fn forbidden(field: Field, key: &LabelKey, control_plane: bool) -> Option<Refusal> {
+    if is_cluster_apis(field, key) {
+        Some(Refusal::OwnedByClusterApi)
+    } else if is_kubernetes(field, key) {
+        Some(Refusal::OwnedByKubernetes)
+    } else {
+        (field != Field::Annotation && !control_plane && is_control_plane_role(key))
+            .then_some(Refusal::ControlPlaneRoleOnWorker)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Refusal::{ControlPlaneRoleOnWorker, OwnedByClusterApi, OwnedByKubernetes};
+    use super::*;
+    use crate::Field::{Annotation, Label, Taint};
+
+    #[test]
+    fn other_peoples_keys_are_refused_on_a_worker() {
+        for (field, key, refusal) in [
+            (Label, "cluster.x-k8s.io/cluster-name", Some(OwnedByClusterApi)),
+            (Label, "topology.cluster.x-k8s.io/owned", Some(OwnedByClusterApi)),
+            (Label, "machine-template-hash", Some(OwnedByClusterApi)),
+            (Label, "node.cluster.x-k8s.io/tier", None),
+            (Label, "kubernetes.io/hostname", Some(OwnedByKubernetes)),
+            (Label, "beta.kubernetes.io/arch", Some(OwnedByKubernetes)),
+            (Label, "topology.kubernetes.io/zone", Some(OwnedByKubernetes)),
+            (Label, "failure-domain.beta.kubernetes.io/region", Some(OwnedByKubernetes)),
+            (Label, "node.kubernetes.io/instance-type", Some(OwnedByKubernetes)),
+            (Label, "node.kubernetes.io/exclude-from-external-load-balancers", None),
+            (Label, "node-role.kubernetes.io/master", Some(ControlPlaneRoleOnWorker)),
+            (Annotation, "cluster.x-k8s.io/labels-from-machine", Some(OwnedByClusterApi)),
+            (Annotation, "kwasm.sh/kwasm-node", None),
+            (Taint, "cluster.x-k8s.io/label-sync-pending", Some(OwnedByClusterApi)),
+            (Taint, "node.cluster.x-k8s.io/uninitialized", Some(OwnedByClusterApi)),
+            (Taint, "node.kubernetes.io/not-ready", Some(OwnedByKubernetes)),
+            (Taint, "node.cloudprovider.kubernetes.io/uninitialized", Some(OwnedByKubernetes)),
+            (Taint, "node-role.kubernetes.io/control-plane", Some(ControlPlaneRoleOnWorker)),
+        ] {
+            assert_eq!(forbidden(field, &key.parse().unwrap(), false), refusal, "{field} {key}");
+        }
+    }
+
+    #[test]
+    fn a_control_plane_may_have_its_role() {
+        assert_eq!(forbidden(Label, &"node-role.kubernetes.io/master".parse().unwrap(), true), None);
+    }
+}

@@ -1,0 +1,277 @@
+//! What should become of each label: which source has it, and whether we claim, follow, keep or remove it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use capi_label_sync_api::record::Entry;
+use capi_label_sync_api::report::SourceKind;
+use capi_label_sync_api::view::Machine;
+use capi_label_sync_api::{LabelKey, LabelValue};
+
+use super::{Draft, MAX_KEYS_FROM_NODE, Scene, Verdict};
+use crate::group::Offer;
+use crate::head_start::after;
+use crate::refusal::forbidden;
+use crate::{Field, Issue, Kept, Source};
+
+pub(super) type Decisions = BTreeMap<LabelKey, Decision>;
+
+#[derive(Clone, Debug)]
+pub(super) struct Decision {
+    pub source: Option<Source>,
+    pub fate: Fate,
+    /// Its entry in the record, if it needs one.
+    pub entry: Option<Entry>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) enum Fate {
+    /// We put this value on the Machine, and from there on the Node.
+    Give(LabelValue),
+    /// The Machine's value is someone else's to set, or must stay. The Node gets it.
+    Follow(LabelValue),
+    /// Neither side is touched.
+    Leave,
+    /// It goes from the Machine, and then from the Node.
+    Remove,
+    /// We give up our claim, since the template has the key. It goes from the Node.
+    Unclaim,
+    /// It goes from the Node only.
+    Withdraw,
+}
+
+impl Decision {
+    pub(super) fn verdict(self) -> Verdict {
+        let value = match self.fate {
+            Fate::Give(value) | Fate::Follow(value) => Some(value),
+            _ => None,
+        };
+        Verdict { source: self.source, value }
+    }
+}
+
+pub(super) fn labels(scene: &Scene<'_>, draft: &mut Draft<'_>) -> Decisions {
+    let mut keys: BTreeSet<&LabelKey> = scene.group.offers.labels.keys().collect();
+    keys.extend(scene.group.template().keys().chain(scene.record.labels.keys()));
+    if let Some(machine) = scene.machine {
+        keys.extend(machine.meta.labels.keys());
+        let listed = scene.node.node().into_iter().flat_map(|node| &node.core_list);
+        let only_listed = listed.filter(|key| key.in_default_domain() && !keys.contains(key));
+        keys.extend(only_listed.take(MAX_KEYS_FROM_NODE).collect::<Vec<_>>());
+    }
+    let allowed =
+        keys.into_iter().filter(|key| forbidden(Field::Label, key, scene.is_control_plane()).is_none());
+    allowed.filter_map(|key| Some((key.clone(), Label::new(scene, key).decide(draft)?))).collect()
+}
+
+/// What is known of one key.
+struct Label<'a> {
+    scene: &'a Scene<'a>,
+    key: &'a LabelKey,
+    on_machine: Option<&'a LabelValue>,
+    old: Option<Entry>,
+}
+
+impl<'a> Label<'a> {
+    fn new(scene: &'a Scene<'a>, key: &'a LabelKey) -> Self {
+        let mut label = Self {
+            scene,
+            key,
+            on_machine: scene.on_machine(key),
+            old: scene.record.labels.get(key).cloned(),
+        };
+        // Our field manager proves that we wrote it, should the record have been deleted.
+        if label.old.is_none() && scene.machine.is_some_and(|machine| machine.claimed_labels.contains(key)) {
+            label.old = Some(label.entry(&Source::Group, true));
+        }
+        label
+    }
+
+    fn entry(&self, source: &Source, claimed: bool) -> Entry {
+        let policy = source.policy().or_else(|| self.scene.group.scoped_by(self.key));
+        let mut entry = Entry::new(source.kind(), self.scene.group.kind(), policy.cloned());
+        entry.claimed = claimed && self.scene.machine.is_some();
+        entry
+    }
+
+    fn is_claimed(&self) -> bool {
+        self.old.as_ref().is_some_and(|entry| entry.claimed)
+    }
+
+    fn core_holds(&self) -> bool {
+        self.scene.group.id().is_some()
+            && self.scene.machine.is_some_and(|m| m.core_labels.contains(self.key))
+    }
+
+    fn in_set(&self) -> Option<&LabelValue> {
+        self.scene.group.set_of(self.scene.machine?)?.template_labels.valid.get(self.key)
+    }
+
+    fn is_templates(&self) -> bool {
+        self.scene.group.template_has(self.scene.machine, self.key)
+    }
+
+    fn decide(&self, draft: &mut Draft<'_>) -> Option<Decision> {
+        let group = self.scene.group;
+        if !group.in_scope(self.key) {
+            return self.unwanted(draft);
+        }
+        let offer = group.offers.labels.get(self.key);
+        match (self.scene.machine, group.template().get(self.key), offer) {
+            (Some(machine), ..) if self.is_templates() => {
+                Some(self.by_template(machine, offer.is_some(), draft))
+            }
+            (None, Some(value), _) => Some(self.give(value, Source::Template)),
+            (.., Some(offer)) => Some(self.by_offer(offer, draft)),
+            _ if self.on_machine.is_some() && !self.is_claimed() => Some(self.follow(Source::Machine, false)),
+            _ => self.unwanted(draft),
+        }
+    }
+
+    fn give(&self, value: &LabelValue, source: Source) -> Decision {
+        Decision {
+            fate: Fate::Give(value.clone()),
+            entry: Some(self.entry(&source, true)),
+            source: Some(source),
+        }
+    }
+
+    fn follow(&self, source: Source, claim: bool) -> Decision {
+        // Core's list tracks a default-domain key, so only a claim or an earlier entry needs the record.
+        let is_recorded =
+            self.old.is_some() || (self.on_machine.is_some() && (claim || !self.key.in_default_domain()));
+        Decision {
+            fate: self.on_machine.cloned().map_or(Fate::Leave, Fate::Follow),
+            entry: is_recorded.then(|| self.entry(&source, claim)),
+            source: Some(source),
+        }
+    }
+
+    fn by_template(&self, machine: &Machine, offered: bool, draft: &mut Draft<'_>) -> Decision {
+        let (group, key) = (self.scene.group, self.key);
+        let wanted = group.template().get(key);
+        let mut decision = self.follow(Source::Template, offered || self.is_claimed());
+        // A key on its way out of the template is still wanted if another source has it.
+        if wanted == self.on_machine && (wanted.is_some() || !offered) {
+            return decision;
+        }
+        // Some control plane providers never pass their template's labels on.
+        let is_ours_to_set = self.on_machine.is_none() || (self.is_claimed() && !self.core_holds());
+        if let Some(value) = wanted.filter(|_| group.is_control_plane() && is_ours_to_set) {
+            if let Some(cause) = group.selector_keys.get(key) {
+                draft.note(Issue::Refused {
+                    field: Field::Label,
+                    key: key.to_string(),
+                    source: Source::Template,
+                    cause: cause.clone(),
+                });
+                return decision;
+            }
+            let context = self.scene.context;
+            let since = [context.machine_clock, context.template_clock]
+                .into_iter()
+                .flatten()
+                .map(|c| c.since(key))
+                .max();
+            if since.is_none_or(|since| draft.has_come(after(since, context.head_start.or_default()))) {
+                return self.give(value, Source::Template);
+            }
+        }
+        // A value that someone else put there is about to be reverted by core.
+        if !self.core_holds() && !machine.claimed_labels.contains(key) && self.on_machine != self.in_set() {
+            decision.fate = Fate::Leave;
+        }
+        let issue =
+            if self.scene.is_stranded() { Issue::StrandedWithout } else { Issue::Undelivered }(key.clone());
+        // An outdated MachineSet may never get the label, and its new Nodes must not stay gated for that.
+        if self.on_machine == self.in_set() && !group.outdated_fields(machine).is_empty() {
+            draft.out_of_sync(issue);
+        } else {
+            draft.incomplete(issue);
+        }
+        decision
+    }
+
+    fn by_offer(&self, offer: &Offer<LabelValue>, draft: &mut Draft<'_>) -> Decision {
+        let (group, key) = (self.scene.group, self.key);
+        if let Some(why) = self.old.as_ref().and_then(|entry| group.keeps_from(entry, &offer.source)) {
+            return self.keep(why, draft);
+        }
+        // `roles` reads the group, so the same policy can have another value for an orphan.
+        let is_orphans = self.old.as_ref().is_some_and(|entry| group.lost_its_deployment(entry));
+        if is_orphans
+            && offer.source.policy().is_some()
+            && self.on_machine.is_some_and(|it| *it != offer.value)
+        {
+            return self.keep(Kept::Orphaned, draft);
+        }
+        let obstruction =
+            self.scene.machine.filter(|_| self.on_machine != Some(&offer.value)).and_then(|machine| {
+                if let Some(cause) = group.selector_keys.get(key) {
+                    let (source, cause) = (offer.source.clone(), cause.clone());
+                    return Some(Issue::Refused { field: Field::Label, key: key.to_string(), source, cause });
+                }
+                let is_held = offer.source == Source::Group && group.current_only.contains(key);
+                (is_held && !group.outdated_fields(machine).is_empty()).then(|| Issue::Held(key.clone()))
+            });
+        let Some(issue) = obstruction else { return self.give(&offer.value, offer.source.clone()) };
+        draft.note(issue);
+        match self.on_machine {
+            Some(value) if self.is_claimed() => Decision {
+                source: Some(offer.source.clone()),
+                fate: Fate::Follow(value.clone()),
+                entry: self.old.clone(),
+            },
+            Some(_) => self.follow(Source::Machine, false),
+            None => {
+                let nothing = Decision { source: None, fate: Fate::Leave, entry: None };
+                Decision { source: Some(offer.source.clone()), ..self.unwanted(draft).unwrap_or(nothing) }
+            }
+        }
+    }
+
+    fn keep(&self, why: Kept, draft: &mut Draft<'_>) -> Decision {
+        let is_dry_run = matches!(why, Kept::DryRun(_));
+        let fate = self.on_machine.filter(|_| !is_dry_run).cloned().map_or(Fate::Leave, Fate::Follow);
+        draft.note(Issue::Kept { field: Field::Label, key: self.key.clone(), why });
+        Decision { source: None, fate, entry: self.old.clone() }
+    }
+
+    /// No source has the key, or it is out of scope.
+    fn unwanted(&self, draft: &mut Draft<'_>) -> Option<Decision> {
+        let (scene, key) = (self.scene, self.key);
+        let is_listed =
+            scene.machine.is_some() && scene.node.node().is_some_and(|node| node.core_list.contains(key));
+        let Some(old) = &self.old else {
+            // On the word of core's list, we remove only what core itself would.
+            let is_cores =
+                is_listed && key.in_default_domain() && !crate::refusal::is_control_plane_role(key);
+            return is_cores.then_some(Decision { source: None, fate: Fate::Withdraw, entry: None });
+        };
+        // Where the Machine is the source and has lost the key, there is nothing to be unsure of.
+        let is_moot = scene.machine.is_some() && self.on_machine.is_none() && old.from == SourceKind::Machine;
+        if let Some(why) =
+            scene.group.keeps(Field::Label, key, old).filter(|why| !is_moot || *why == Kept::ControlPlaneRole)
+        {
+            return Some(self.keep(why, draft));
+        }
+        let fate = if self.on_machine.is_none() || !old.claimed {
+            Fate::Withdraw
+        } else if scene.group.selector_keys.contains_key(key) && !self.core_holds() {
+            return Some(self.keep(Kept::UsedBySelector, draft));
+        } else if self.is_templates() {
+            Fate::Unclaim
+        } else {
+            Fate::Remove
+        };
+        // Core was told to copy this key too, so it is core's while the Machine has it.
+        if fate == Fate::Withdraw && is_listed && self.on_machine.is_some() {
+            return None;
+        }
+        let is_done = fate == Fate::Withdraw && scene.node.is_clean(|node| node.labels.contains_key(key));
+        (!is_done || is_listed).then(|| Decision {
+            source: None,
+            fate,
+            entry: Some(old.clone()).filter(|_| !is_done),
+        })
+    }
+}

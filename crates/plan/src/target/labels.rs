@@ -1,0 +1,186 @@
+//! The label edits that a Node needs, and which of them have to wait for its Machine or for core.
+
+use capi_label_sync_api::view::Node;
+use capi_label_sync_api::{LabelKey, LabelValue};
+
+use super::decide::{Decision, Decisions, Fate};
+use super::{Context, Draft, MAX_KEYS_FROM_NODE, Scene};
+use crate::head_start::after;
+use crate::refusal::{forbidden, is_control_plane_role};
+use crate::{Edit, Field, HeadStart, Issue, Source};
+
+/// A kubelet chooses how many labels its Node has.
+const MAX_REPORTED_STRAYS: usize = 20;
+
+pub(super) fn plan(scene: &Scene<'_>, decisions: &Decisions, draft: &mut Draft<'_>) {
+    let Some(node) = scene.node.node() else { return };
+    for (key, decision) in decisions {
+        let label = NodeLabel { scene, node, key, decision };
+        match &decision.fate {
+            Fate::Give(value) | Fate::Follow(value) => label.carry(value, draft),
+            Fate::Remove | Fate::Unclaim if node.labels.contains_key(key) => {
+                draft.wait(Edit::Label(key.clone(), None), Issue::Syncing);
+            }
+            Fate::Withdraw => label.withdraw(draft),
+            Fate::Remove | Fate::Unclaim | Fate::Leave => {}
+        }
+    }
+    strays(scene, node, decisions, draft);
+}
+
+fn strays(scene: &Scene<'_>, node: &Node, decisions: &Decisions, draft: &mut Draft<'_>) {
+    let is_stray = |key: &&LabelKey| {
+        !decisions.contains_key(*key)
+            && scene.group.in_scope(key)
+            && !node.core_list.contains(*key)
+            && !scene.group.selector_keys.contains_key(*key)
+            && forbidden(Field::Label, key, false).is_none()
+    };
+    let (mut pruned, staying): (Vec<_>, Vec<_>) =
+        node.labels.keys().filter(is_stray).partition(|key| scene.group.prunes(key));
+    for key in staying.into_iter().take(MAX_REPORTED_STRAYS) {
+        draft.note(Issue::Stray(key.clone()));
+    }
+    if pruned.len() > MAX_KEYS_FROM_NODE {
+        draft.incomplete(Issue::Syncing);
+        // A kubelet can't set a restricted key, so it can't hide one behind a flood of its own.
+        pruned.sort_by_key(|key| !key.is_restricted());
+    }
+    for edit in pruned.into_iter().take(MAX_KEYS_FROM_NODE).map(|key| Edit::Label(key.clone(), None)) {
+        if draft.remove(edit.clone()) {
+            draft.plan.unconditional.edits.push(edit);
+        }
+    }
+}
+
+struct NodeLabel<'a> {
+    scene: &'a Scene<'a>,
+    node: &'a Node,
+    key: &'a LabelKey,
+    decision: &'a Decision,
+}
+
+impl NodeLabel<'_> {
+    fn is_listed(&self) -> bool {
+        self.node.core_list.contains(self.key)
+    }
+
+    /// No object shows core's `--additional-sync-machine-labels`, but its list gives such a key away.
+    fn core_copies(&self) -> bool {
+        self.scene.machine.is_some() && (self.key.in_default_domain() || self.is_listed())
+    }
+
+    /// Whether core has had its chance. `core_can` is false for what core will never do.
+    fn head_start_is_over(&self, core_can: bool, draft: &mut Draft<'_>) -> bool {
+        let context = self.scene.context;
+        if core_can && context.head_start == HeadStart::Never {
+            return false;
+        }
+        let since = context.machine_clock.map(|clock| clock.since(self.key));
+        since.is_none_or(|since| draft.has_come(after(since, context.head_start.or_default())))
+    }
+
+    fn carry(&self, wanted: &LabelValue, draft: &mut Draft<'_>) {
+        let (scene, key) = (self.scene, self.key);
+        let on_node = self.node.labels.get(key);
+        if on_node == Some(wanted) {
+            return self.keep_listed(draft);
+        }
+        let edit = |value: &LabelValue| Edit::Label(key.clone(), Some(value.clone()));
+        let is_recorded = scene.record.labels.get(key).is_some_and(|entry| !entry.leaving);
+        // Core's list can stand in for the record, so such a key doesn't wait for a claim on the Machine.
+        if !is_recorded && (!self.is_cores_to_remove() || matches!(self.decision.fate, Fate::Give(_))) {
+            return draft.wait(edit(wanted), Issue::Syncing);
+        }
+        let write = |draft: &mut Draft<'_>| {
+            let goes = draft.write(edit(wanted));
+            if goes && is_recorded && on_node.is_some() {
+                draft.plan.unconditional.edits.push(edit(wanted));
+            }
+            goes
+        };
+        let Some(machine) = scene.machine else {
+            write(draft);
+            return;
+        };
+        let on_machine = machine.meta.labels.get(key);
+        if on_machine != Some(wanted) {
+            draft.wait(edit(wanted), Issue::Syncing);
+            // While the Machine can't be written, the Node is still kept at the value that we last gave it.
+            let last =
+                on_machine.filter(|last| on_node != Some(last) && machine.claimed_labels.contains(key));
+            if let Some(last) = last.filter(|_| !self.core_copies() || self.head_start_is_over(true, draft)) {
+                draft.plan.overrides_core |= draft.also(edit(last));
+            }
+            return;
+        }
+        // Core removes only what it has listed, so it can't undo this.
+        let is_addition = is_recorded && on_node.is_none() && !self.is_listed();
+        let Context { machine_clock, head_start, .. } = *scene.context;
+        let doubted = machine_clock.and_then(|clock| clock.other_value_until(key, head_start));
+        if !self.core_copies() || (is_addition && doubted.is_none_or(|until| draft.has_come(until))) {
+            write(draft);
+        } else if !self.head_start_is_over(true, draft) {
+            draft.wait(edit(wanted), Issue::HeadStart);
+        } else if write(draft) {
+            draft.plan.overrides_core = true;
+            if !self.is_listed() && !is_control_plane_role(key) {
+                draft.also(Edit::Listed(key.clone(), true));
+            }
+        }
+    }
+
+    /// Whether core may one day have to remove this key without us.
+    fn is_cores_to_remove(&self) -> bool {
+        self.scene.machine.is_some()
+            && self.key.in_default_domain()
+            && matches!(self.decision.source, Some(Source::Template | Source::Machine))
+    }
+
+    /// Core saves its list only along with some other change, so it never lists a label that got there first.
+    fn keep_listed(&self, draft: &mut Draft<'_>) {
+        let is_on_machine = self.scene.on_machine(self.key).is_some();
+        if self.is_cores_to_remove() && is_on_machine && !self.is_listed() && !is_control_plane_role(self.key)
+        {
+            self.mend_list(true, draft);
+        }
+    }
+
+    fn mend_list(&self, listed: bool, draft: &mut Draft<'_>) {
+        if self.scene.context.head_start == HeadStart::Never {
+            return;
+        }
+        if self.head_start_is_over(true, draft) {
+            draft.plan.overrides_core |= draft.also(Edit::Listed(self.key.clone(), listed));
+        } else {
+            draft.note(Issue::HeadStart);
+        }
+    }
+
+    fn withdraw(&self, draft: &mut Draft<'_>) {
+        let (key, edit) = (self.key, Edit::Label(self.key.clone(), None));
+        if !self.node.labels.contains_key(key) {
+            return self.mend_list(false, draft);
+        }
+        if self.core_copies() && !self.head_start_is_over(self.is_listed(), draft) {
+            return draft.wait(edit, Issue::HeadStart);
+        }
+        // Marking it as leaving took a live read, and core's list needs none: it follows the Machine alone.
+        let entry = self.decision.entry.as_ref();
+        let goes = if entry.is_none_or(|entry| entry.leaving) {
+            draft.write(edit.clone())
+        } else {
+            draft.remove(edit.clone())
+        };
+        if !goes {
+            return;
+        }
+        draft.plan.overrides_core |= self.core_copies();
+        if entry.is_some() {
+            draft.plan.unconditional.edits.push(edit);
+        }
+        if self.is_listed() {
+            draft.also(Edit::Listed(key.clone(), false));
+        }
+    }
+}

@@ -1,0 +1,102 @@
+//! The next write to a Machine.
+
+use capi_label_sync_api::record::Record;
+use capi_label_sync_api::view::Machine;
+use capi_label_sync_api::{LabelKey, Labels};
+
+use super::decide::{Decisions, Fate};
+use super::{Draft, Scene};
+use crate::{Edit, Issue, MachineChange};
+
+pub(super) fn plan(scene: &Scene<'_>, decisions: &Decisions, draft: &mut Draft<'_>) {
+    let entries = decisions.iter().filter_map(|(key, decision)| Some((key.clone(), decision.entry.clone()?)));
+    draft.plan.record.labels = entries.collect();
+    let Some(machine) = scene.machine else { return };
+    let Some((change, mut edits)) =
+        removal(scene, decisions, draft).or_else(|| claim(machine, decisions, draft)).or_else(|| {
+            let record = draft.plan.record.clone();
+            (record != *scene.record)
+                .then(|| (MachineChange::Patch { remove: Vec::new(), record }, Vec::new()))
+        })
+    else {
+        return;
+    };
+    draft.note(Issue::Syncing);
+    let (MachineChange::Apply { record, .. } | MachineChange::Patch { record, .. }) = &change;
+    if record != scene.record {
+        draft.plan.only_tidies = edits.is_empty() && is_within(record, scene.record);
+        let edit = Edit::Record(record.to_annotation());
+        if !draft.is_due(&edit) {
+            return;
+        }
+        edits.push(edit);
+    }
+    draft.plan.machine = Some(change);
+    draft.plan.machine_edits = edits;
+}
+
+fn is_within(record: &Record, stored: &Record) -> bool {
+    record.labels.keys().all(|key| stored.labels.contains_key(key))
+        && record.annotations.keys().all(|key| stored.annotations.contains_key(key))
+        && record.taints.keys().all(|id| stored.taints.contains_key(id))
+        && record.restart_taints.keys().all(|id| stored.restart_taints.contains_key(id))
+}
+
+/// The keys with this fate that may be taken off the Machine now.
+fn due(decisions: &Decisions, fate: &Fate, draft: &mut Draft<'_>) -> Vec<LabelKey> {
+    let keys = decisions.iter().filter(|(_, decision)| decision.fate == *fate).map(|(key, _)| key);
+    keys.filter(|key| draft.may_remove() && draft.is_due(&Edit::MachineLabel((*key).clone(), None)))
+        .cloned()
+        .collect()
+}
+
+/// Marks keys as leaving, in the very write that takes them off the Machine: a crash can't lose track of them.
+fn leaving(mut record: Record, decisions: &Decisions, keys: &[LabelKey]) -> (Record, Vec<Edit>) {
+    for key in keys {
+        if let Some(mut entry) = decisions.get(key).and_then(|decision| decision.entry.clone()) {
+            (entry.claimed, entry.leaving) = (false, true);
+            record.labels.insert(key.clone(), entry);
+        }
+    }
+    (record, keys.iter().map(|key| Edit::MachineLabel(key.clone(), None)).collect())
+}
+
+fn removal(
+    scene: &Scene<'_>,
+    decisions: &Decisions,
+    draft: &mut Draft<'_>,
+) -> Option<(MachineChange, Vec<Edit>)> {
+    let remove = due(decisions, &Fate::Remove, draft);
+    if remove.is_empty() {
+        return None;
+    }
+    let (record, edits) = leaving(scene.record.clone(), decisions, &remove);
+    Some((MachineChange::Patch { remove, record }, edits))
+}
+
+fn claim(
+    machine: &Machine,
+    decisions: &Decisions,
+    draft: &mut Draft<'_>,
+) -> Option<(MachineChange, Vec<Edit>)> {
+    let given_up = due(decisions, &Fate::Unclaim, draft);
+    let (record, mut edits) = leaving(draft.plan.record.clone(), decisions, &given_up);
+    // An apply deletes what it leaves out, so it repeats every claim that isn't being given up.
+    let held = machine
+        .meta
+        .labels
+        .iter()
+        .filter(|(key, _)| machine.claimed_labels.contains(*key) && !given_up.contains(key));
+    let mut claims: Labels = held.map(|(key, value)| (key.clone(), value.clone())).collect();
+    for (key, decision) in
+        decisions.iter().filter(|(_, d)| d.entry.as_ref().is_some_and(|entry| entry.claimed))
+    {
+        let (Fate::Give(value) | Fate::Follow(value)) = &decision.fate else { continue };
+        let edit = Edit::MachineLabel(key.clone(), Some(value.clone()));
+        if claims.get(key) != Some(value) && draft.is_due(&edit) {
+            claims.insert(key.clone(), value.clone());
+            edits.push(edit);
+        }
+    }
+    (!edits.is_empty()).then_some((MachineChange::Apply { claims, record }, edits))
+}

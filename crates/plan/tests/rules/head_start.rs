@@ -1,0 +1,88 @@
+//! Writing beside core.
+
+use capi_label_sync_plan::HeadStart;
+use serde_json::json;
+
+use crate::world::{TEAM, TIER, World, key, set};
+
+#[test]
+fn a_new_key_goes_at_once_and_unlisted_but_a_change_waits() {
+    let mut world = World::new();
+    assert_eq!(world.label(TIER, Some("a")).at_once().on_node(TIER), Some("a"));
+    assert!(world.settle().node.core_list.is_empty());
+    assert_eq!(world.label(TIER, Some("b")).at_once().wait(1999).on_node(TIER), Some("a"));
+    assert_eq!(world.wait(1).on_node(TIER), Some("b"));
+}
+
+#[test]
+fn a_key_that_core_may_hold_another_value_for_is_not_added_at_once() {
+    let mut world = World::new();
+    world.label(TIER, Some("a")).step();
+    world.label(TIER, Some("b")).step();
+    set(&mut world.node.labels, TIER, None);
+    assert_eq!(world.at_once().on_node(TIER), None);
+    assert_eq!(world.settle().on_node(TIER), Some("b"));
+}
+
+#[test]
+fn after_a_restart_core_may_hold_another_value_for_any_key() {
+    for head_start in [HeadStart::default(), HeadStart::Never] {
+        let mut world = World::new();
+        world.head_start = head_start;
+        world.label(TIER, Some("a")).settle().node = World::new().node;
+        assert_eq!(world.restart().wait(1999).on_node(TIER), None);
+        assert_eq!(world.plan().wake_at, Some(world.now + jiff::SignedDuration::from_millis(1)));
+        assert_eq!(world.wait(1).on_node(TIER), Some("a"));
+    }
+}
+
+#[test]
+fn a_key_that_core_does_not_copy_never_waits() {
+    let mut world = World::new();
+    world.policy("p", &json!({"include": [TEAM]}));
+    for value in [Some("a"), Some("b"), None] {
+        assert_eq!(world.label(TEAM, value).at_once().on_node(TEAM), value);
+    }
+}
+
+#[test]
+fn a_key_in_cores_list_waits_whatever_its_domain() {
+    let mut world = World::new();
+    world.policy("p", &json!({"labels": {TEAM: "a"}})).settle().node.core_list.insert(key(TEAM));
+    assert_eq!(world.policy("p", &json!({"labels": {TEAM: "b"}})).at_once().on_node(TEAM), Some("a"));
+}
+
+#[test]
+fn a_template_label_that_reached_the_node_first_gets_listed_and_later_removed() {
+    let mut world = World::new();
+    set(&mut world.node.labels, TIER, Some("a"));
+    assert!(world.template(TIER, Some("a")).core_delivers().settle().node.core_list.contains(TIER));
+    assert_eq!(world.template(TIER, None).core_delivers().settle().on_node(TIER), None);
+    assert!(world.node.core_list.is_empty());
+}
+
+#[test]
+fn under_never_we_do_only_what_core_cannot() {
+    let mut world = World::new();
+    world.head_start = HeadStart::Never;
+    world.label(TIER, Some("a")).settle();
+    assert_eq!(world.label(TIER, Some("b")).settle().on_node(TIER), Some("a"));
+    assert_eq!(world.label(TIER, None).settle().on_node(TIER), None, "core never listed it");
+}
+
+#[test]
+fn a_value_forced_on_the_machine_by_someone_else_does_not_reach_the_node() {
+    for from_template in [true, false] {
+        let mut world = World::new();
+        world.policy("p", &json!({"include": [TEAM]}));
+        if from_template { world.template(TEAM, Some("a")) } else { world.label(TEAM, Some("a")) }
+            .core_delivers()
+            .settle();
+        world.edit_machine(|machine| {
+            set(&mut machine.meta.labels, TEAM, Some("junk"));
+            machine.core_labels.remove(TEAM);
+            machine.claimed_labels.remove(TEAM);
+        });
+        assert_eq!(world.plan().node, None);
+    }
+}

@@ -1,0 +1,11 @@
+//! The rules, on small fixtures and with no server.
+#![expect(clippy::unwrap_used, clippy::panic, reason = "a malformed fixture should stop its test")]
+
+mod extras;
+mod head_start;
+mod kubelets;
+mod properties;
+mod roles;
+mod sources;
+mod unknowns;
+mod world;

@@ -1,0 +1,242 @@
+//! One Cluster with one MachineDeployment, MachineSet, Machine and Node.
+
+use capi_label_sync_api::view::{Cluster, Group, Machine, Node, Policy};
+use capi_label_sync_api::{LabelKey, LabelValue, Labels};
+use capi_label_sync_plan::{
+    Contests, Context, GroupPlan, HeadStart, Installation, Inventory, Kind, LabelClock, LinkFault,
+    Membership, Nodes, Object, Plan, Subject, plan,
+};
+use jiff::{SignedDuration, Timestamp};
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+pub const TIER: &str = "node.cluster.x-k8s.io/tier";
+pub const TEAM: &str = "example.com/team";
+
+pub fn parse<T: DeserializeOwned>(value: Value) -> T {
+    serde_json::from_value(value).unwrap()
+}
+
+pub fn key(text: &str) -> LabelKey {
+    text.parse().unwrap()
+}
+
+pub fn set(labels: &mut Labels, name: &str, value: Option<&str>) {
+    match value {
+        Some(value) => labels.insert(key(name), value.parse().unwrap()),
+        None => labels.remove(name),
+    };
+}
+
+fn meta(name: &str, owner: Option<(&str, &str)>) -> Value {
+    let owner = owner.map(|(kind, name)| {
+        json!({"apiVersion": "cluster.x-k8s.io/v1beta2", "kind": kind, "name": name, "uid": name, "controller": true})
+    });
+    json!({"namespace": "prod", "name": name, "uid": name, "ownerReferences": Vec::from_iter(owner)})
+}
+
+fn group(kind: &str, metadata: &Value) -> Group {
+    let template = json!({"metadata": {"labels": {"pool": "gpu"}}, "spec": {"version": "v1.34.0"}});
+    let spec =
+        json!({"clusterName": "c", "selector": {"matchLabels": {"pool": "gpu"}}, "template": template});
+    parse(json!({"apiVersion": "cluster.x-k8s.io/v1beta2", "kind": kind, "metadata": metadata, "spec": spec}))
+}
+
+#[derive(Clone, Debug)]
+pub struct World {
+    pub installation: Installation,
+    pub cluster: Cluster,
+    pub deployment: Option<Group>,
+    pub set: Group,
+    pub machine: Machine,
+    pub node: Node,
+    pub policies: Vec<Policy>,
+    pub others: Vec<Object>,
+    pub unreadable_policy: Option<&'static str>,
+    pub fault: Option<LinkFault>,
+    pub now: Timestamp,
+    pub head_start: HeadStart,
+    pub may_remove: bool,
+    pub rebooted: Option<Timestamp>,
+    clock: LabelClock,
+    contests: Contests,
+}
+
+impl World {
+    pub fn new() -> Self {
+        let spec = json!({"clusterName": "c", "providerID": "p"});
+        let mut world = Self {
+            installation: Installation {
+                global_policy_namespace: Some("system".into()),
+                management_cluster: "here".into(),
+            },
+            cluster: parse(json!({"metadata": meta("c", None)})),
+            deployment: Some(group("MachineDeployment", &meta("gpu", None))),
+            set: group("MachineSet", &meta("gpu-1", Some(("MachineDeployment", "gpu")))),
+            machine: parse(json!({"metadata": meta("m", Some(("MachineSet", "gpu-1"))), "spec": spec})),
+            node: parse(json!({"metadata": {"name": "n"}, "spec": {"providerID": "p"}})),
+            policies: Vec::new(),
+            others: Vec::new(),
+            unreadable_policy: None,
+            fault: None,
+            now: "2026-01-01T00:00:00Z".parse().unwrap(),
+            head_start: HeadStart::default(),
+            may_remove: true,
+            rebooted: None,
+            clock: LabelClock::new(Timestamp::UNIX_EPOCH),
+            contests: Contests::new(),
+        };
+        world.core_delivers();
+        world
+    }
+
+    pub fn group(&mut self) -> &mut Group {
+        self.deployment.as_mut().unwrap()
+    }
+
+    pub fn label(&mut self, name: &str, value: Option<&str>) -> &mut Self {
+        set(&mut self.group().meta.labels, name, value);
+        self
+    }
+
+    pub fn template(&mut self, name: &str, value: Option<&str>) -> &mut Self {
+        set(&mut self.group().template_labels.valid, name, value);
+        self
+    }
+
+    /// `name` may start with a namespace.
+    pub fn policy(&mut self, name: &str, spec: &Value) -> &mut Self {
+        let (namespace, name) = name.split_once('/').unwrap_or(("prod", name));
+        self.policies
+            .retain(|old| (old.meta.namespace.as_str(), old.meta.name.as_str()) != (namespace, name));
+        self.policies.push(parse(json!({"metadata": {"namespace": namespace, "name": name}, "spec": spec})));
+        self
+    }
+
+    pub fn edit_machine(&mut self, edit: impl FnOnce(&mut Machine)) -> &mut Self {
+        let old = self.machine.meta.labels.clone();
+        edit(&mut self.machine);
+        self.clock.observe(&old, &self.machine.meta.labels, self.now, self.head_start);
+        self.contests.machine_relabelled(&old, &self.machine.meta.labels);
+        self
+    }
+
+    /// The controller restarts, and forgets all that it has seen.
+    pub fn restart(&mut self) -> &mut Self {
+        (self.clock, self.contests) = (LabelClock::new(self.now), Contests::new());
+        self
+    }
+
+    /// Core's forced apply of the template's labels, down to the Machine.
+    pub fn core_delivers(&mut self) -> &mut Self {
+        self.set.template_labels = self.group().template_labels.clone();
+        let template = self.set.template_labels.valid.clone();
+        self.edit_machine(|machine| {
+            let labels = &mut machine.meta.labels;
+            labels
+                .retain(|key, _| !machine.core_labels.contains(key) || machine.claimed_labels.contains(key));
+            machine
+                .claimed_labels
+                .retain(|key| template.get(key).is_none_or(|value| labels.get(key) == Some(value)));
+            machine.core_labels = template.keys().cloned().collect();
+            labels.extend(template);
+        })
+    }
+
+    fn inventory(&self) -> Inventory {
+        let mut inventory = Inventory::new(self.installation.clone());
+        let own = [
+            Object::Cluster(self.cluster.clone()),
+            Object::MachineSet(self.set.clone()),
+            Object::Machine(self.machine.clone()),
+        ];
+        let deployment = self.deployment.clone().map(Object::MachineDeployment);
+        let policies = self.policies.iter().cloned().map(Object::NodeLabelPolicy);
+        own.into_iter()
+            .chain(deployment)
+            .chain(policies)
+            .chain(self.others.clone())
+            .for_each(|object| inventory.put(object));
+        if let Some(name) = self.unreadable_policy {
+            inventory.put_unreadable(&Kind::NodeLabelPolicy, &"prod".into(), &name.into());
+        }
+        inventory
+    }
+
+    pub fn group_plan(&self) -> Option<GroupPlan> {
+        let inventory = self.inventory();
+        match inventory.membership(&self.machine) {
+            Membership::Group(id) => inventory.group_plan(&"prod".into(), &id),
+            Membership::Ungrouped => inventory.ungrouped_plan(&"prod".into(), &"c".into()),
+            Membership::Unknown => None,
+        }
+    }
+
+    pub fn plan(&self) -> Plan {
+        let Some(group) = self.group_plan() else { return Plan::default() };
+        let (nodes, subject) = (Nodes::from_iter([self.node.clone()]), Subject::Machine(&self.machine));
+        let mut context = Context::at(self.now);
+        (context.head_start, context.may_remove, context.rebooted) =
+            (self.head_start, self.may_remove, self.rebooted);
+        (context.machine_clock, context.contests) = (Some(&self.clock), &self.contests);
+        plan(
+            &group,
+            subject,
+            self.inventory().node_of(&group, subject, self.fault.as_ref().map_or(Ok(&nodes), Err)),
+            &context,
+        )
+    }
+
+    /// Makes the plan's writes. Says whether there were any.
+    pub fn step(&mut self) -> bool {
+        let plan = self.plan();
+        if let Some(change) = &plan.node {
+            self.node = change.applied_to(&self.node);
+            self.contests.wrote(&change.edits, self.now);
+        }
+        if let Some(change) = &plan.machine {
+            self.edit_machine(|machine| *machine = change.applied_to(machine));
+            self.contests.wrote(&plan.machine_edits, self.now);
+        }
+        self.rebooted = self.rebooted.filter(|_| plan.reboot_pending);
+        plan.node.is_some() || plan.machine.is_some()
+    }
+
+    /// Makes every write that is due without time passing.
+    pub fn at_once(&mut self) -> &mut Self {
+        assert!((0..10).any(|_| !self.step()), "the plan never ends: {:#?}", self.plan());
+        self
+    }
+
+    pub fn wait(&mut self, milliseconds: i64) -> &mut Self {
+        self.now += SignedDuration::from_millis(milliseconds);
+        self.at_once()
+    }
+
+    /// Makes every write, waiting out two head starts.
+    pub fn settle(&mut self) -> &mut Self {
+        self.at_once().wait(2000).wait(2000)
+    }
+
+    pub fn on_node(&self, name: &str) -> Option<&str> {
+        self.node.labels.get(name).map(LabelValue::as_str)
+    }
+
+    pub fn on_machine(&self, name: &str) -> Option<&str> {
+        self.machine.meta.labels.get(name).map(LabelValue::as_str)
+    }
+
+    pub fn taints(&self) -> Vec<&str> {
+        self.node.taints.iter().map(|taint| taint.key.as_str()).collect()
+    }
+
+    /// The reasons of all that is said of the group and the Machine.
+    pub fn reasons(&self) -> Vec<&'static str> {
+        let Some(group) = self.group_plan() else { panic!("the Machine's group is unknown") };
+        let all = group.node_labels().issues.into_iter().chain(self.plan().outcome.issues);
+        all.collect::<std::collections::BTreeSet<_>>()
+            .iter()
+            .map(capi_label_sync_plan::Issue::reason)
+            .collect()
+    }
+}
