@@ -1,0 +1,31 @@
+//! How capi-label-sync reads and writes management and workload clusters.
+//!
+//! Every request goes through a [`Connection`], which gives it a deadline and a size limit and never retries.
+//! [`Management`] speaks whichever API version core serves. [`Workload`] is made from a kubeconfig that a
+//! tenant may have written, and talks to a server that a tenant may run.
+//!
+//! kube logs bodies that it can't decode. A program that uses this crate must leave kube's log targets off.
+
+mod claims;
+mod connection;
+mod discovery;
+mod error;
+mod kubeconfig;
+#[cfg(test)]
+mod limit_tests;
+mod load;
+mod management;
+mod meter;
+mod patch;
+mod seen;
+mod watch;
+mod workload;
+
+pub use connection::Connection;
+pub use discovery::DiscoveryError;
+pub use error::{Error, Failure};
+pub use load::LoadError;
+pub use management::{Management, SECRET_SUFFIXES};
+pub use seen::Seen;
+pub use watch::{Watch, Watched};
+pub use workload::{NodeEvent, Workload};

@@ -1,0 +1,179 @@
+//! The management cluster.
+
+use std::sync::Arc;
+
+use capi_label_sync_api::policy::{NodeLabelPolicy, PolicyStatus};
+use capi_label_sync_api::report::NodeLabelReport;
+use capi_label_sync_api::view::{Machine, Meta, Policy, Report};
+use capi_label_sync_api::{Name, Namespace, Uid, names};
+use capi_label_sync_plan::{Kind, MachineChange, Object};
+use k8s_openapi::api::core::v1::{Namespace as NamespaceObject, Secret};
+use kube::api::{ApiResource, DeleteParams, Patch, PostParams, Preconditions};
+use kube::{Api, Client, Resource};
+use serde_json::json;
+
+use crate::error::optional;
+use crate::seen::Raw;
+use crate::watch::{list, watch};
+use crate::{Connection, DiscoveryError, Error, Failure, Seen, Watch, discovery, patch};
+
+/// What follows a Cluster's name in the names of its kubeconfig Secrets, the preferred one first.
+pub const SECRET_SUFFIXES: [&str; 2] = ["-label-sync-kubeconfig", "-kubeconfig"];
+
+#[derive(Clone)]
+pub struct Management {
+    client: Client,
+    core: Arc<[ApiResource]>,
+    installed: bool,
+}
+
+fn decode(kind: &Kind, raw: &Raw) -> Option<Object> {
+    match kind {
+        Kind::Cluster => raw.decode().map(Object::Cluster),
+        Kind::MachineDeployment => raw.decode().map(Object::MachineDeployment),
+        Kind::MachineSet => raw.decode().map(Object::MachineSet),
+        Kind::MachinePool => raw.decode().map(Object::MachinePool),
+        Kind::ControlPlane { .. } => raw.decode().map(Object::ControlPlane),
+        Kind::MachineHealthCheck => raw.decode().map(Object::MachineHealthCheck),
+        Kind::NodeLabelPolicy => raw.decode().map(Object::NodeLabelPolicy),
+        Kind::Machine => raw.decode().map(Object::Machine),
+    }
+}
+
+fn decoded<T: serde::de::DeserializeOwned>(raw: &Raw) -> Result<T, Error> {
+    raw.decode().ok_or_else(|| Failure::Undecodable.into())
+}
+
+impl Management {
+    pub async fn discover(connection: &Connection) -> Result<Self, DiscoveryError> {
+        let client = connection.client();
+        let core = discovery::core(&client).await?.into();
+        let own =
+            discovery::served(&client, &NodeLabelPolicy::group(&()), &NodeLabelPolicy::version(&())).await?;
+        let kinds = [NodeLabelPolicy::kind(&()), NodeLabelReport::kind(&())];
+        let installed = kinds.iter().all(|kind| own.iter().any(|resource| resource.kind == *kind));
+        Ok(Self { client, core, installed })
+    }
+
+    pub fn client(&self) -> Client {
+        self.client.clone()
+    }
+
+    /// `v1beta2` or `v1beta1`.
+    pub fn core_version(&self) -> &str {
+        self.core.first().map_or("", |resource| &resource.version)
+    }
+
+    /// Whether our own two CRDs are installed.
+    pub fn is_installed(&self) -> bool {
+        self.installed
+    }
+
+    /// Where a kind is served. `None` when it isn't.
+    pub async fn resource(&self, kind: &Kind) -> Result<Option<ApiResource>, Error> {
+        match kind {
+            Kind::ControlPlane { api_group, kind } => {
+                discovery::kind(&self.client, api_group.as_str(), kind.as_str()).await
+            }
+            Kind::NodeLabelPolicy => Ok(self.installed.then(|| ApiResource::erase::<NodeLabelPolicy>(&()))),
+            _ => Ok(self.core.iter().find(|resource| resource.kind == kind.to_string()).cloned()),
+        }
+    }
+
+    fn api<const M: bool>(&self, resource: &ApiResource, namespace: Option<&Namespace>) -> Api<Raw<M>> {
+        match namespace {
+            Some(namespace) => Api::namespaced_with(self.client(), namespace.as_str(), resource),
+            None => Api::all_with(self.client(), resource),
+        }
+    }
+
+    fn reports(&self, namespace: Option<&Namespace>) -> Api<Raw> {
+        self.api(&ApiResource::erase::<NodeLabelReport>(&()), namespace)
+    }
+
+    /// Identifies this management cluster. Our own namespace would not do: a reinstall can replace it.
+    pub async fn identity(&self) -> Result<Uid, Error> {
+        let namespace = Api::<NamespaceObject>::all(self.client()).get_metadata("kube-system").await?;
+        Ok(namespace.metadata.uid.unwrap_or_default().as_str().into())
+    }
+
+    pub async fn get(
+        &self,
+        kind: &Kind,
+        namespace: &Namespace,
+        name: &Name,
+    ) -> Result<Option<Seen<Object>>, Error> {
+        let Some(resource) = self.resource(kind).await? else { return Ok(None) };
+        let raw = optional(self.api(&resource, Some(namespace)).get(name.as_str()).await)?;
+        Ok(raw.map(|raw| raw.seen(decode(kind, &raw))))
+    }
+
+    /// Empty for a kind that isn't served.
+    pub async fn list(&self, kind: &Kind, namespace: Option<&Namespace>) -> Result<Vec<Seen<Object>>, Error> {
+        let Some(resource) = self.resource(kind).await? else { return Ok(Vec::new()) };
+        list(&self.api(&resource, namespace), None, |raw| decode(kind, raw)).await
+    }
+
+    /// `None` for a kind that isn't served.
+    pub async fn watch(
+        &self,
+        kind: &Kind,
+        namespace: Option<&Namespace>,
+        selector: Option<&str>,
+    ) -> Result<Option<Watch<Object>>, Error> {
+        let (resource, kind) = (self.resource(kind).await?, kind.clone());
+        Ok(resource
+            .map(|resource| watch(self.api(&resource, namespace), selector, move |raw| decode(&kind, raw))))
+    }
+
+    pub async fn list_reports(&self, namespace: Option<&Namespace>) -> Result<Vec<Seen<Report>>, Error> {
+        list(&self.reports(namespace), None, Raw::decode).await
+    }
+
+    pub fn watch_reports(&self, namespace: Option<&Namespace>) -> Watch<Report> {
+        watch(self.reports(namespace), None, Raw::decode)
+    }
+
+    /// Watches the names and versions of Secrets. Their data is never sent.
+    pub fn watch_secrets(&self, namespace: Option<&Namespace>) -> Watch<()> {
+        watch(self.api::<true>(&ApiResource::erase::<Secret>(&()), namespace), None, |_| Some(()))
+    }
+
+    /// Returns the Machine as it is afterwards.
+    pub async fn write_machine(&self, machine: &Meta, change: &MachineChange) -> Result<Machine, Error> {
+        let resource = self.resource(&Kind::Machine).await?.ok_or(Failure::NotFound)?;
+        let (params, patch) = patch::machine(&resource, machine, change);
+        decoded(
+            &self
+                .api(&resource, Some(&machine.namespace))
+                .patch(machine.name.as_str(), &params, &patch)
+                .await?,
+        )
+    }
+
+    /// Replaces the report if it has a resourceVersion, and creates it otherwise.
+    pub async fn write_report(&self, report: &NodeLabelReport) -> Result<Report, Error> {
+        let meta = &report.metadata;
+        let request = kube::core::Request::new(NodeLabelReport::url_path(&(), meta.namespace.as_deref()));
+        let params = PostParams { field_manager: Some(names::FIELD_MANAGER.to_owned()), dry_run: false };
+        let body = serde_json::to_vec(report).map_err(kube::Error::SerdeError)?;
+        let request = match (&meta.resource_version, &meta.name) {
+            (Some(_), Some(name)) => request.replace(name, &params, body),
+            _ => request.create(&params, body),
+        };
+        decoded(&self.client.request(request.map_err(kube::Error::BuildRequest)?).await?)
+    }
+
+    pub async fn delete_report(&self, report: &Meta) -> Result<(), Error> {
+        let preconditions = Preconditions { uid: Some(report.uid.to_string()), resource_version: None };
+        let params = DeleteParams::default().preconditions(preconditions);
+        optional(self.reports(Some(&report.namespace)).delete(report.name.as_str(), &params).await).map(drop)
+    }
+
+    /// Returns the policy as it is afterwards.
+    pub async fn write_policy_status(&self, policy: &Meta, status: &PolicyStatus) -> Result<Policy, Error> {
+        let api = self.api(&ApiResource::erase::<NodeLabelPolicy>(&()), Some(&policy.namespace));
+        let body = json!({"metadata": {"resourceVersion": policy.resource_version}, "status": status});
+        decoded(&api.patch_status(policy.name.as_str(), &patch::params(), &Patch::Merge(body)).await?)
+    }
+}

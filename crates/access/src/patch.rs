@@ -1,0 +1,91 @@
+//! The wire form of the planned changes. Each carries the UID, so that it can't hit or create a namesake.
+
+use capi_label_sync_api::names;
+use capi_label_sync_api::view::{Meta, Node};
+use capi_label_sync_plan::{Edit, MachineChange, NodeChange};
+use kube::api::{ApiResource, Patch, PatchParams};
+use serde_json::{Map, Value, json};
+
+pub(crate) fn params() -> PatchParams {
+    PatchParams { field_manager: Some(names::FIELD_MANAGER.to_owned()), ..PatchParams::default() }
+}
+
+pub(crate) fn machine(
+    resource: &ApiResource,
+    meta: &Meta,
+    change: &MachineChange,
+) -> (PatchParams, Patch<Value>) {
+    let mut metadata = json!({"uid": meta.uid, "resourceVersion": meta.resource_version});
+    match change {
+        MachineChange::Apply { claims, record } => {
+            metadata["name"] = json!(meta.name);
+            if !claims.is_empty() {
+                metadata["labels"] = json!(claims);
+            }
+            if let Some(record) = record.to_annotation() {
+                metadata["annotations"] = json!({names::RECORD.as_str(): record});
+            }
+            let body =
+                json!({"apiVersion": resource.api_version, "kind": resource.kind, "metadata": metadata});
+            (params().force(), Patch::Apply(body))
+        }
+        MachineChange::Patch { remove, record } => {
+            if !remove.is_empty() {
+                metadata["labels"] = remove.iter().map(|key| (key.as_str(), Value::Null)).collect();
+            }
+            metadata["annotations"] = json!({names::RECORD.as_str(): record.to_annotation()});
+            (params(), Patch::Merge(json!({"metadata": metadata})))
+        }
+    }
+}
+
+/// A merge patch, since server-side apply fails on a Node with two addresses of one type.
+pub(crate) fn node(node: &Node, change: &NodeChange, conditional: bool) -> Value {
+    let after = change.applied_to(node);
+    let (mut labels, mut annotations) = (Map::new(), Map::new());
+    for edit in &change.edits {
+        match edit {
+            Edit::Label(key, value) => labels.insert(key.to_string(), json!(value)),
+            Edit::Annotation(key, value) => annotations.insert(key.to_string(), json!(value)),
+            _ => None,
+        };
+    }
+    let (lists, taints) = (after.core_list != node.core_list, after.taints != node.taints);
+    if lists {
+        let keys: Vec<_> = after.core_list.iter().map(capi_label_sync_api::LabelKey::as_str).collect();
+        annotations.insert(names::CORE_LIST.to_string(), json!(keys.join(",")));
+    }
+    let mut patch = json!({"metadata": {"uid": node.uid}});
+    // A list is replaced whole, so only the resourceVersion saves what others put in it meanwhile.
+    if conditional || lists || taints {
+        patch["metadata"]["resourceVersion"] = json!(node.resource_version);
+    }
+    for (field, entries) in [("labels", labels), ("annotations", annotations)] {
+        if !entries.is_empty() {
+            patch["metadata"][field] = entries.into();
+        }
+    }
+    if taints {
+        patch["spec"] = json!({"taints": after.taints});
+    }
+    patch
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_taint_edit_keeps_other_taints_whole_and_always_carries_the_resource_version() {
+        let foreign =
+            json!({"key": "a", "value": "b", "effect": "NoExecute", "timeAdded": "2026-01-02T03:04:05Z"});
+        let gate = json!({"key": names::GATE, "effect": "NoSchedule"});
+        let object =
+            json!({"metadata": {"uid": "u", "resourceVersion": "7"}, "spec": {"taints": [gate, foreign]}});
+        let change = NodeChange { edits: vec![Edit::Untaint(capi_label_sync_api::TaintId::gate())] };
+        assert_eq!(
+            node(&serde_json::from_value(object).unwrap(), &change, false),
+            json!({"metadata": {"uid": "u", "resourceVersion": "7"}, "spec": {"taints": [foreign]}})
+        );
+    }
+}
