@@ -1,0 +1,72 @@
+//! Core, as far as labels go: each hop in its own time, and to the Nodes from a cache that lags.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::time::Duration;
+
+use capi_label_sync_api::view::Machine;
+use capi_label_sync_api::{Labels, Name};
+use capi_label_sync_plan::{Kind, Object};
+use fastrand::Rng;
+use jiff::Timestamp;
+
+use super::servers::Servers;
+
+#[derive(Default)]
+pub(super) struct Core {
+    lagging: VecDeque<(Timestamp, Machine)>,
+    cache: BTreeMap<Name, Labels>,
+}
+
+impl Core {
+    pub(super) fn work(&mut self, servers: &mut Servers, rng: &mut Rng, now: Timestamp) {
+        // With the time between calls, this stays under the head start, as promise 3 requires.
+        let arrivals = servers.machine_versions.drain(..);
+        self.lagging.extend(arrivals.map(|machine| (now + Duration::from_millis(rng.u64(..1500)), machine)));
+        while let Some((_, machine)) = self.lagging.pop_front_if(|(at, _)| *at <= now) {
+            self.cache.insert(machine.meta.name, machine.meta.labels);
+        }
+        let mut set = servers.group(&Kind::MachineSet, "live-ms");
+        let template = servers.group(&Kind::MachineDeployment, "live-md").template_labels;
+        if set.template_labels != template && rng.u8(..3) == 0 {
+            set.template_labels = template;
+            servers.put(Object::MachineSet(set.clone()));
+        }
+        let names: Vec<_> = self.cache.keys().filter(|_| rng.u8(..3) == 0).take(20).cloned().collect();
+        for old in names.iter().filter_map(|name| servers.machine(name).ok()).collect::<Vec<_>>() {
+            let new = applied(&old, &set.template_labels.valid);
+            if new != old && old.cluster.as_str() == "live" {
+                servers.put(Object::Machine(new));
+            }
+            if servers.core_reaches_nodes {
+                self.copy_to_node(&old.meta.name, servers);
+            }
+        }
+    }
+
+    fn copy_to_node(&self, name: &Name, servers: &mut Servers) {
+        let Some(old) = servers.nodes.get(name).cloned() else { return };
+        let mut copied = self.cache[name].clone();
+        copied.retain(|key, _| key.in_default_domain());
+        let mut new = old.clone();
+        new.labels.retain(|key, _| !old.core_list.contains(key));
+        new.core_list = copied.keys().cloned().collect();
+        new.labels.extend(copied);
+        // The list is saved only along with a label, or with a key that it should no longer have.
+        if new.labels != old.labels || !old.core_list.is_subset(&new.core_list) {
+            servers.judge.node_written(&old, &new, "core");
+            servers.put_node(new);
+        }
+    }
+}
+
+fn applied(machine: &Machine, template: &Labels) -> Machine {
+    let mut new = machine.clone();
+    new.meta
+        .labels
+        .retain(|key, _| !machine.core_labels.contains(key) || machine.claimed_labels.contains(key));
+    new.claimed_labels
+        .retain(|key| template.get(key).is_none_or(|value| machine.meta.labels.get(key) == Some(value)));
+    new.core_labels = template.keys().cloned().collect();
+    new.meta.labels.extend(template.clone());
+    new
+}

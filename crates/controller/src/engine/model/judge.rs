@@ -1,0 +1,64 @@
+//! Checks each write against the promises. Every value that the operator sets is a number, larger than the last.
+
+use std::collections::BTreeMap;
+
+use capi_label_sync_api::view::{Machine, Node};
+use capi_label_sync_api::{LabelKey, LabelValue, TaintId, Uid};
+
+#[derive(Default)]
+pub(super) struct Judge {
+    /// For each key, the last value that the operator removed. A move is no removal.
+    pub withdrawn: BTreeMap<LabelKey, u32>,
+    /// Keys that are wanted, and were so before anything that a cache may be missing.
+    pub established: Vec<LabelKey>,
+    /// The least value that each Node may still be given for each key.
+    least: BTreeMap<(Uid, LabelKey), u32>,
+}
+
+fn number(value: &LabelValue) -> Option<u32> {
+    value.as_str().parse().ok()
+}
+
+/// A Node's labels and taints as one map, since the same promises cover both.
+pub(super) fn keys_of(node: &Node) -> BTreeMap<LabelKey, LabelValue> {
+    let taints = node.taints.iter().filter(|taint| !taint.is(&TaintId::gate()));
+    let taints = taints.map(|taint| (format!("taint-{}", taint.key).parse().unwrap(), taint.value.clone()));
+    node.labels.clone().into_iter().chain(taints).collect()
+}
+
+impl Judge {
+    pub(super) fn machine_written(old: &Machine, new: &Machine) {
+        assert_eq!(
+            old.meta.labels.get("pool"),
+            new.meta.labels.get("pool"),
+            "no rollout: a selector key changed"
+        );
+        assert_eq!(old.core_labels, new.core_labels, "no fight: a key was taken from core");
+    }
+
+    pub(super) fn node_written(&mut self, old: &Node, new: &Node, writer: &str) {
+        let (before, after, name) = (keys_of(old), keys_of(new), &new.name);
+        for (key, value) in before.iter().filter(|(key, value)| after.get(*key) != Some(value)) {
+            assert!(!key.as_str().ends_with("theirs"), "only its own: {writer} changed {key} on {name}");
+            if let Some(value) = number(value).filter(|_| !after.contains_key(key)) {
+                let withdrawn = self.withdrawn.get(key).copied().unwrap_or(0);
+                assert!(
+                    value <= withdrawn,
+                    "{writer} took {key}={value} off {name}, though it is still wanted"
+                );
+                self.least.insert((new.uid.clone(), key.clone()), value + 1);
+            }
+        }
+        for (key, value) in after.iter().filter(|(key, value)| before.get(*key) != Some(value)) {
+            let least = self.least.entry((new.uid.clone(), key.clone())).or_default();
+            let value =
+                number(value).unwrap_or_else(|| panic!("{writer} wrote the refused {key}={value} on {name}"));
+            assert!(value >= *least, "no flap: {writer} took {key} on {name} back to {value}");
+            *least = value;
+        }
+        if old.is_gated() && !new.is_gated() {
+            let missing: Vec<_> = self.established.iter().filter(|key| !after.contains_key(*key)).collect();
+            assert!(missing.is_empty(), "the gate of {name} opened without {missing:?}");
+        }
+    }
+}

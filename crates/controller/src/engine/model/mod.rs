@@ -1,0 +1,69 @@
+//! The engine against a model of the servers and of core, in simulated time.
+//!
+//! Watch events and requests are delayed, fail and get lost, and the engine is restarted. `operator` makes the
+//! edits, and `judge` checks the six promises on every write.
+
+mod core;
+mod judge;
+mod limits;
+mod operator;
+mod servers;
+mod wire;
+
+use std::time::Duration;
+
+use operator::Operator;
+use wire::Model;
+
+/// `MODEL_SEEDS=10000` tries more.
+fn seeds() -> std::ops::Range<u64> {
+    0..std::env::var("MODEL_SEEDS").map_or(40, |count| count.parse().unwrap())
+}
+
+#[test]
+fn random_edits_and_faults_keep_the_six_promises() {
+    for seed in seeds() {
+        println!("seed {seed}");
+        let (mut model, mut operator) = (Model::new(seed, 3), Operator::default());
+        for _ in 0..60 {
+            operator.act(&mut model);
+            let pause = [0, 20, 300, 1500][model.rng.usize(..4)];
+            model.run_for(Duration::from_millis(pause));
+        }
+        model.calm_down();
+        model.run_for(Duration::from_secs(10));
+        operator.assert_delivered(&model);
+        assert!(model.servers.reports_are_fresh_and_synced(), "{:#?}", model.servers.reports);
+
+        let writes = model.writes;
+        model.run_for(Duration::from_secs(30));
+        model.restart();
+        model.run_for(Duration::from_secs(10));
+        assert_eq!(model.writes, writes, "a quiet period and a restart write nothing");
+    }
+}
+
+#[test]
+fn a_thousand_nodes_cost_one_write_each_and_about_one_report_a_second() {
+    let (mut model, mut operator) = (Model::new(1, 1000), Operator::default());
+    model.calm_down();
+    model.servers.core_reaches_nodes = false;
+    model.run_for(Duration::from_secs(10));
+    for _ in ["add", "change"] {
+        let (before, start) = (model.writes, model.now);
+        operator.relabel_group(&mut model);
+        while !model.servers.reports_are_fresh_and_synced() {
+            model.run_for(Duration::from_millis(500));
+        }
+        operator.assert_delivered(&model);
+        let (writes, seconds) = (model.writes, model.now.duration_since(start).as_secs());
+        assert_eq!(writes.machines - before.machines, 1000);
+        assert_eq!(writes.nodes - before.nodes, 1002, "the deployment's, and the pool's two");
+        assert_eq!(writes.machine_reads, before.machine_reads);
+        assert!(
+            writes.deployment_reports - before.deployment_reports <= seconds + 2,
+            "{writes:?} in {seconds} s"
+        );
+        assert_eq!(writes.events - before.events, 2, "one for the deployment, one for the pool");
+    }
+}

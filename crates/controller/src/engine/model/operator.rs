@@ -1,0 +1,174 @@
+//! Random edits, drift, scaling and faults.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use capi_label_sync_access::Watched;
+use capi_label_sync_api::view::Policy;
+use capi_label_sync_api::{LabelKey, LabelValue, Labels};
+use capi_label_sync_plan::{Kind, Object};
+use serde_json::json;
+
+use super::judge::keys_of;
+use super::servers::{Servers, namespace, parse, seen};
+use super::wire::Model;
+
+const KEYS: [&str; 5] =
+    ["node.cluster.x-k8s.io/a", "node-role.kubernetes.io/b", "example.com/c", "example.com/d", "taint-e"];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Home {
+    Template,
+    Group,
+    Policy,
+}
+
+#[derive(Default)]
+pub(super) struct Operator {
+    wanted: BTreeMap<LabelKey, (Home, u32)>,
+    counter: u32,
+    policy_labels: Labels,
+}
+
+fn set(labels: &mut Labels, key: &LabelKey, value: Option<u32>) {
+    match value {
+        Some(value) => labels.insert(key.clone(), value.to_string().parse().unwrap()),
+        None => labels.remove(key),
+    };
+}
+
+impl Operator {
+    fn put_policy(&mut self, servers: &mut Servers) {
+        let mut labels = self.policy_labels.clone();
+        let taint =
+            labels.remove("taint-e").map(|value| json!({"key": "e", "value": value, "effect": "NoSchedule"}));
+        // One bad thing stays one.
+        labels.insert("kubernetes.io/hostname".parse().unwrap(), "refused".parse().unwrap());
+        self.counter += 1;
+        let metadata = json!({"namespace": "prod", "name": "p", "uid": "p", "generation": self.counter});
+        let spec = json!({"include": ["example.com/*"], "labels": labels, "taints": Vec::from_iter(taint)});
+        servers.put(Object::NodeLabelPolicy(parse::<Policy>(json!({"metadata": metadata, "spec": spec}))));
+    }
+
+    fn write(&mut self, servers: &mut Servers, home: Home, key: &LabelKey, value: Option<u32>) {
+        if home == Home::Policy {
+            set(&mut self.policy_labels, key, value);
+            return self.put_policy(servers);
+        }
+        let mut groups =
+            [servers.group(&Kind::MachineDeployment, "live-md"), servers.group(&Kind::MachinePool, "pool")];
+        for group in &mut groups {
+            set(
+                if home == Home::Group { &mut group.meta.labels } else { &mut group.template_labels.valid },
+                key,
+                value,
+            );
+        }
+        let [deployment, pool] = groups;
+        servers.put(Object::MachineDeployment(deployment));
+        servers.put(Object::MachinePool(pool));
+    }
+
+    fn give(&mut self, servers: &mut Servers, key: LabelKey, home: Home) {
+        self.counter += 1;
+        let value = self.counter;
+        self.write(servers, home, &key, Some(value));
+        self.wanted.insert(key, (home, value));
+    }
+
+    pub(super) fn relabel_group(&mut self, model: &mut Model) {
+        self.give(&mut model.servers, KEYS[0].parse().unwrap(), Home::Group);
+    }
+
+    /// Ends any outage, and waits as `status --wait` does.
+    fn wait_for_synced(model: &mut Model) {
+        model.end_outages();
+        for _ in 0..600 {
+            if model.servers.reports_are_fresh_and_synced() {
+                return;
+            }
+            model.run_for(Duration::from_millis(100));
+        }
+        panic!("never synced: {:#?}", model.servers.reports);
+    }
+
+    fn edit(&mut self, model: &mut Model, key: LabelKey, home: Home) {
+        match (self.wanted.get(&key).copied(), model.rng.u8(..4)) {
+            (None, _) => self.give(&mut model.servers, key, home),
+            (Some((old, value)), 0) => {
+                self.write(&mut model.servers, old, &key, None);
+                self.wanted.remove(&key);
+                model.servers.judge.established.retain(|other| *other != key);
+                model.servers.judge.withdrawn.insert(key, value);
+            }
+            (Some((old, value)), 1) if old != home => {
+                self.write(&mut model.servers, home, &key, Some(value));
+                Self::wait_for_synced(model);
+                self.write(&mut model.servers, old, &key, None);
+                model.servers.judge.established.push(key.clone());
+                self.wanted.insert(key, (home, value));
+            }
+            (Some((old, _)), _) => self.give(&mut model.servers, key, old),
+        }
+    }
+
+    pub(super) fn act(&mut self, model: &mut Model) {
+        if self.counter == 0 {
+            self.put_policy(&mut model.servers);
+        }
+        let key: LabelKey = KEYS[model.rng.usize(..KEYS.len())].parse().unwrap();
+        let home = [Home::Template, Home::Group, Home::Policy][model.rng.usize(..3)];
+        let node = model.rng.choice(model.servers.nodes.values()).unwrap().clone();
+        let (servers, choice) = (&mut model.servers, model.rng.u8(..24));
+        println!("{} act {choice}: {key} {home:?} {} {:?}", model.now, node.name, self.wanted.get(&key));
+        match choice {
+            0 | 1 if self.wanted.contains_key(&key) => {
+                let mut node = node;
+                node.labels.remove(&key);
+                node.taints.retain(|taint| format!("taint-{}", taint.key) != key.as_str());
+                servers.put_node(node);
+            }
+            2 => servers.register(node.name.as_str()),
+            3 => servers.add_machine("live"),
+            4 => servers
+                .machines()
+                .iter()
+                .skip(2)
+                .take(1)
+                .for_each(|machine| servers.delete(Kind::Machine, &machine.meta)),
+            5 => model.restart(),
+            6 => model.toggle_workload_outage(),
+            7 => servers.core_reaches_nodes ^= true,
+            8 => model.stall_a_watch(),
+            9 => {
+                let meta = servers.inventory.policy(&namespace(), &"p".into()).unwrap().meta.clone();
+                servers.inventory.put_unreadable(&Kind::NodeLabelPolicy, &meta.namespace, &meta.name);
+                servers.announce(Kind::NodeLabelPolicy, Watched::Put(seen(&meta, None)));
+                model.run_for(Duration::from_secs(3));
+                self.put_policy(&mut model.servers);
+            }
+            10 => {
+                if let Some(report) = servers.reports.remove("md-live-md") {
+                    servers.announce_report(Watched::Deleted(seen(&report.meta, None)));
+                }
+            }
+            _ => {
+                let home = if key.as_str() == "taint-e" { Home::Policy } else { home };
+                self.edit(model, key, home);
+            }
+        }
+    }
+
+    pub(super) fn assert_delivered(&self, model: &Model) {
+        let wanted = self
+            .wanted
+            .iter()
+            .map(|(key, (_, value))| (key.clone(), value.to_string().parse::<LabelValue>().unwrap()));
+        let wanted: Labels = wanted.collect();
+        for node in model.servers.nodes.values() {
+            let (theirs, ours): (Labels, Labels) =
+                keys_of(node).into_iter().partition(|(key, _)| key.as_str().ends_with("theirs"));
+            assert_eq!((&ours, theirs.len(), node.is_gated()), (&wanted, 3, false), "{}", node.name);
+        }
+    }
+}

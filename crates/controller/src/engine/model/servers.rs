@@ -1,0 +1,279 @@
+//! What the API servers store, and the watch events that come of changing it.
+
+use std::collections::BTreeMap;
+
+use capi_label_sync_access::{Failure, NodeEvent, Seen, Watched};
+use capi_label_sync_api::report::NodeLabelReport;
+use capi_label_sync_api::view::{Group, Machine, Meta, Node, Report};
+use capi_label_sync_api::{Name, Namespace, ResourceVersion, names};
+use capi_label_sync_plan::{Installation, Inventory, Kind, MachineChange, NodeChange, Object};
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use super::judge::Judge;
+use crate::engine::{Feed, Input};
+
+pub(super) const KINDS: [Kind; 6] = [
+    Kind::Cluster,
+    Kind::MachineDeployment,
+    Kind::MachineSet,
+    Kind::MachinePool,
+    Kind::NodeLabelPolicy,
+    Kind::Machine,
+];
+
+pub(super) fn parse<T: DeserializeOwned>(value: Value) -> T {
+    serde_json::from_value(value).unwrap()
+}
+
+pub(super) fn namespace() -> Namespace {
+    "prod".into()
+}
+
+pub(super) fn seen<T>(meta: &Meta, view: Option<T>) -> Seen<T> {
+    let Meta { namespace, name, uid, resource_version, .. } = meta.clone();
+    Seen { namespace, name, uid, resource_version, view }
+}
+
+pub(super) fn meta(name: &str, owner: Option<(&str, String)>) -> Value {
+    let owner = owner.map(|(kind, name)| {
+        json!({"apiVersion": "cluster.x-k8s.io/v1beta2", "kind": kind, "name": name, "uid": name, "controller": true})
+    });
+    json!({"namespace": "prod", "name": name, "uid": name, "ownerReferences": Vec::from_iter(owner)})
+}
+
+pub(super) fn group(kind: &str, cluster: &str, metadata: &Value) -> Group {
+    let labels = json!({"pool": "gpu"});
+    let spec = json!({"clusterName": cluster, "selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}}});
+    parse(json!({"apiVersion": "cluster.x-k8s.io/v1beta2", "kind": kind, "metadata": metadata, "spec": spec}))
+}
+
+#[expect(clippy::large_enum_variant, reason = "a test")]
+pub(super) enum Event {
+    Management(Feed, Input),
+    Node(NodeEvent),
+}
+
+pub(super) struct Servers {
+    pub inventory: Inventory,
+    pub nodes: BTreeMap<Name, Node>,
+    pub reports: BTreeMap<Name, Report>,
+    pub events: Vec<Event>,
+    /// Each version of a Machine that core's cache has yet to be sent.
+    pub machine_versions: Vec<Machine>,
+    pub judge: Judge,
+    pub core_reaches_nodes: bool,
+    version: u64,
+}
+
+impl Servers {
+    /// The Cluster `live` has a deployment and a pool without Machines. `dead` has a server that never answers.
+    pub(super) fn new(replicas: usize) -> Self {
+        let mut servers = Self {
+            inventory: Inventory::new(Installation {
+                global_policy_namespace: None,
+                management_cluster: "here".into(),
+            }),
+            nodes: BTreeMap::new(),
+            reports: BTreeMap::new(),
+            events: Vec::new(),
+            machine_versions: Vec::new(),
+            judge: Judge::default(),
+            core_reaches_nodes: true,
+            version: 0,
+        };
+        for cluster in ["live", "dead"] {
+            let (deployment, set) = (format!("{cluster}-md"), format!("{cluster}-ms"));
+            servers.put(Object::Cluster(parse(json!({"metadata": meta(cluster, None)}))));
+            servers.put(Object::MachineDeployment(group(
+                "MachineDeployment",
+                cluster,
+                &meta(&deployment, None),
+            )));
+            servers.put(Object::MachineSet(group(
+                "MachineSet",
+                cluster,
+                &meta(&set, Some(("MachineDeployment", deployment))),
+            )));
+        }
+        let mut pool = group("MachinePool", "live", &meta("pool", None));
+        pool.provider_ids = ["pool-a".into(), "pool-b".into()].into();
+        servers.put(Object::MachinePool(pool));
+        servers.register("pool-a");
+        servers.register("pool-b");
+        servers.add_machine("dead");
+        for _ in 0..replicas {
+            servers.add_machine("live");
+        }
+        servers
+    }
+
+    fn next_version(&mut self) -> ResourceVersion {
+        self.version += 1;
+        self.version.to_string().as_str().into()
+    }
+
+    pub(super) fn group(&self, kind: &Kind, name: &str) -> Group {
+        self.inventory.group(kind, &namespace(), &name.into()).unwrap().clone()
+    }
+
+    pub(super) fn machines(&self) -> Vec<Machine> {
+        self.inventory.machines(&namespace(), &"live".into()).cloned().collect()
+    }
+
+    pub(super) fn put(&mut self, mut object: Object) -> ResourceVersion {
+        let meta = match &mut object {
+            Object::Cluster(cluster) => &mut cluster.meta,
+            Object::MachineDeployment(group)
+            | Object::MachineSet(group)
+            | Object::MachinePool(group)
+            | Object::ControlPlane(group) => &mut group.meta,
+            Object::MachineHealthCheck(check) => &mut check.meta,
+            Object::NodeLabelPolicy(policy) => &mut policy.meta,
+            Object::Machine(machine) => &mut machine.meta,
+        };
+        let version = self.next_version();
+        meta.resource_version = version.clone();
+        if let Object::Machine(machine) = &object {
+            self.machine_versions.push(machine.clone());
+        }
+        self.announce(object.kind(), Watched::Put(seen(object.meta(), Some(object.clone()))));
+        self.inventory.put(object);
+        version
+    }
+
+    pub(super) fn announce(&mut self, kind: Kind, event: Watched<Object>) {
+        self.events
+            .push(Event::Management(Feed::Objects(kind.clone(), None), Input::Object(kind, None, event)));
+    }
+
+    /// A list of one kind, as a watch begins with.
+    pub(super) fn list(&mut self, kind: &Kind) {
+        self.announce(kind.clone(), Watched::Listing);
+        for (namespace, name) in self.inventory.names(kind) {
+            let inventory = &self.inventory;
+            let group = || inventory.group(kind, &namespace, &name).cloned();
+            let view = match kind {
+                Kind::Cluster => inventory.cluster(&namespace, &name).cloned().map(Object::Cluster),
+                Kind::MachineDeployment => group().map(Object::MachineDeployment),
+                Kind::MachineSet => group().map(Object::MachineSet),
+                Kind::MachinePool => group().map(Object::MachinePool),
+                Kind::NodeLabelPolicy => {
+                    inventory.policy(&namespace, &name).cloned().map(Object::NodeLabelPolicy)
+                }
+                _ => inventory.machine(&namespace, &name).cloned().map(Object::Machine),
+            };
+            let meta = view
+                .as_ref()
+                .map_or_else(|| parse(meta(name.as_str(), None)), |object| object.meta().clone());
+            self.announce(kind.clone(), Watched::Put(seen(&meta, view)));
+        }
+        self.announce(kind.clone(), Watched::Listed);
+    }
+
+    pub(super) fn announce_report(&mut self, event: Watched<Report>) {
+        self.events.push(Event::Management(Feed::Reports, Input::Report(event)));
+    }
+
+    pub(super) fn put_node(&mut self, mut node: Node) -> Node {
+        node.resource_version = self.next_version();
+        self.events.push(Event::Node(NodeEvent::Put(node.clone())));
+        self.nodes.insert(node.name.clone(), node.clone());
+        node
+    }
+
+    /// A new Node, gated, in place of any of that name. Its name is its providerID, and its Machine's name.
+    pub(super) fn register(&mut self, name: &str) {
+        self.unregister(&name.into());
+        let taints =
+            json!([{"key": names::GATE, "effect": "NoSchedule"}, {"key": "theirs", "effect": "NoSchedule"}]);
+        let labels = json!({"theirs": "x", "node.cluster.x-k8s.io/theirs": "x"});
+        let metadata = json!({"name": name, "uid": self.next_version(), "labels": labels});
+        self.put_node(parse(json!({"metadata": metadata, "spec": {"providerID": name, "taints": taints}})));
+    }
+
+    fn unregister(&mut self, name: &Name) {
+        if self.nodes.remove(name).is_some() {
+            self.events.push(Event::Node(NodeEvent::Deleted(name.clone())));
+        }
+    }
+
+    pub(super) fn add_machine(&mut self, cluster: &str) {
+        let (name, set) = (format!("m{}", self.next_version()), format!("{cluster}-ms"));
+        let template = self.group(&Kind::MachineSet, &set).template_labels.valid;
+        let spec = json!({"clusterName": cluster, "providerID": name});
+        let mut machine: Machine =
+            parse(json!({"metadata": meta(&name, Some(("MachineSet", set))), "spec": spec}));
+        machine.core_labels = template.keys().cloned().collect();
+        machine.meta.labels = template;
+        self.put(Object::Machine(machine));
+        if cluster == "live" {
+            self.register(&name);
+        }
+    }
+
+    pub(super) fn delete(&mut self, kind: Kind, meta: &Meta) {
+        self.inventory.remove(&kind, &meta.namespace, &meta.name);
+        self.unregister(&meta.name);
+        self.announce(kind, Watched::Deleted(seen(meta, None)));
+    }
+
+    pub(super) fn machine(&self, name: &Name) -> Result<Machine, Failure> {
+        self.inventory.machine(&namespace(), name).cloned().ok_or(Failure::NotFound)
+    }
+
+    pub(super) fn write_machine(&mut self, meta: &Meta, change: &MachineChange) -> Result<Machine, Failure> {
+        let old = self.machine(&meta.name)?;
+        if old.meta.resource_version != meta.resource_version {
+            return Err(Failure::Conflict);
+        }
+        let new = change.applied_to(&old);
+        Judge::machine_written(&old, &new);
+        self.put(Object::Machine(new));
+        self.machine(&meta.name)
+    }
+
+    pub(super) fn write_node(
+        &mut self,
+        sent: &Node,
+        change: &NodeChange,
+        conditional: bool,
+    ) -> Result<Node, Failure> {
+        let old = self.nodes.get(&sent.name).ok_or(Failure::NotFound)?.clone();
+        if old.uid != sent.uid || (conditional && old.resource_version != sent.resource_version) {
+            return Err(Failure::Conflict);
+        }
+        let new = change.applied_to(&old);
+        self.judge.node_written(&old, &new, "the controller");
+        Ok(self.put_node(new))
+    }
+
+    pub(super) fn write_report(&mut self, report: &NodeLabelReport) -> Result<Report, Failure> {
+        let mut new: Report = parse(serde_json::to_value(report).unwrap());
+        let old = self
+            .reports
+            .get(&new.meta.name)
+            .map(|old| (old.meta.uid.clone(), old.meta.resource_version.to_string()));
+        let version = self.next_version();
+        new.meta.uid = match (old, &report.metadata.resource_version) {
+            (None, None) => version.as_str().into(),
+            (None, Some(_)) => return Err(Failure::NotFound),
+            (Some((uid, stored)), Some(sent)) if stored == *sent => uid,
+            (Some(_), _) => return Err(Failure::Conflict),
+        };
+        new.meta.resource_version = version;
+        self.announce_report(Watched::Put(seen(&new.meta, Some(new.clone()))));
+        self.reports.insert(new.meta.name.clone(), new.clone());
+        Ok(new)
+    }
+
+    /// What `status --wait` waits for.
+    pub(super) fn reports_are_fresh_and_synced(&self) -> bool {
+        self.inventory.groups(&namespace(), &"live".into()).iter().all(|id| {
+            let plan = self.inventory.group_plan(&namespace(), id).unwrap();
+            let status =
+                self.reports.get(&crate::engine::report::name(id)).and_then(|report| report.status.as_ref());
+            status.is_some_and(|status| status.is_synced() && status.inputs == self.inventory.digests(&plan))
+        })
+    }
+}

@@ -1,0 +1,170 @@
+//! Leader election on a Lease. Every write carries the resourceVersion, and no rule compares two clocks.
+
+use std::time::Duration;
+
+use capi_label_sync_access::{Error, Failure};
+use capi_label_sync_api::{Name, Namespace, names};
+use jiff::{SignedDuration, Timestamp};
+use k8s_openapi::api::coordination::v1::Lease;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
+use kube::api::PostParams;
+use kube::{Api, Client};
+use tokio::time::{Instant, sleep, sleep_until, timeout, timeout_at};
+
+/// Short enough for a standby to finish a killed leader's work within ten seconds.
+const LEASE_SECONDS: i32 = 8;
+const RENEW_EVERY: Duration = Duration::from_secs(2);
+/// Counted from when the last good renewal was sent, so that writing stops before anyone else may start.
+const RENEW_DEADLINE: Duration = Duration::from_secs(6);
+const RETRY: Duration = Duration::from_millis(500);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum LeaseState {
+    Held { holder: String },
+    Free,
+}
+
+/// Whether a Lease is held, for a command that can't watch it. This one does compare clocks, with slack.
+pub fn lease_state(lease: &Lease, now: Timestamp) -> LeaseState {
+    let held = lease.spec.as_ref().and_then(|spec| {
+        let lasts = SignedDuration::from_secs(i64::from(spec.lease_duration_seconds?) + 2);
+        let holder = spec.holder_identity.clone().filter(|holder| !holder.is_empty())?;
+        (now.duration_since(spec.renew_time.as_ref()?.0) < lasts).then_some(LeaseState::Held { holder })
+    });
+    held.unwrap_or(LeaseState::Free)
+}
+
+pub(crate) struct Candidate {
+    leases: Api<Lease>,
+    name: Name,
+    identity: String,
+    /// The Lease as last read or written, and since when it has had that resourceVersion.
+    seen: Option<(Lease, Instant)>,
+    /// When our last successful write was sent.
+    renewed: Instant,
+}
+
+impl Candidate {
+    pub(crate) fn new(client: Client, namespace: &Namespace, name: Name) -> Self {
+        let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "capi-label-sync".to_owned());
+        let identity = format!("{host}_{:016x}", fastrand::u64(..));
+        Self {
+            leases: Api::namespaced(client, namespace.as_str()),
+            name,
+            identity,
+            seen: None,
+            renewed: Instant::now(),
+        }
+    }
+
+    fn holder(&self) -> Option<&str> {
+        self.seen.as_ref()?.0.spec.as_ref()?.holder_identity.as_deref().filter(|holder| !holder.is_empty())
+    }
+
+    async fn read(&mut self) -> Result<(), Error> {
+        let lease = self.leases.get_opt(self.name.as_str()).await?;
+        let version = |lease: &Lease| lease.metadata.resource_version.clone();
+        if lease.as_ref().map(version) != self.seen.as_ref().map(|(seen, _)| version(seen)) {
+            self.seen = lease.map(|lease| (lease, Instant::now()));
+        }
+        Ok(())
+    }
+
+    async fn write(&mut self, holder: Option<String>) -> Result<(), Error> {
+        let (sent, now) = (Instant::now(), MicroTime(Timestamp::now()));
+        let changes_hands = holder.is_some() && holder.as_deref() != self.holder();
+        let mut lease = self.seen.as_ref().map(|(lease, _)| lease.clone()).unwrap_or_default();
+        lease.metadata.name = Some(self.name.to_string());
+        let (label, value) = names::LEASE_LABEL;
+        let labels = lease.metadata.labels.get_or_insert_default();
+        labels.insert(label.to_owned(), value.to_owned());
+        let spec = lease.spec.get_or_insert_default();
+        if changes_hands {
+            spec.acquire_time = Some(now.clone());
+            spec.lease_transitions = Some(spec.lease_transitions.map_or(0, |count| count.saturating_add(1)));
+        }
+        (spec.holder_identity, spec.renew_time, spec.lease_duration_seconds) =
+            (holder, Some(now), Some(LEASE_SECONDS));
+        let params = PostParams { field_manager: Some(names::FIELD_MANAGER.to_owned()), dry_run: false };
+        let written = match self.seen {
+            Some(_) => self.leases.replace(self.name.as_str(), &params, &lease).await?,
+            None => self.leases.create(&params, &lease).await?,
+        };
+        (self.seen, self.renewed) = (Some((written, Instant::now())), sent);
+        Ok(())
+    }
+
+    /// Says whether the Lease is ours afterwards.
+    async fn try_to_take(&mut self) -> Result<bool, Error> {
+        self.read().await?;
+        let has_run_out = self.seen.as_ref().is_some_and(|(lease, since)| {
+            let seconds =
+                lease.spec.as_ref().and_then(|spec| spec.lease_duration_seconds).unwrap_or(LEASE_SECONDS);
+            since.elapsed() >= Duration::from_secs(seconds.unsigned_abs().into())
+        });
+        if self.holder().is_some_and(|holder| holder != self.identity) && !has_run_out {
+            return Ok(false);
+        }
+        self.write(Some(self.identity.clone())).await.map(|()| true)
+    }
+
+    /// Returns once the Lease is ours. Calls `standing_by` whenever it is seen to be someone else's.
+    pub(crate) async fn campaign(&mut self, standing_by: impl Fn()) {
+        let mut said = String::new();
+        loop {
+            let state = match self.try_to_take().await {
+                Ok(true) => return tracing::info!(lease = %self.name, identity = self.identity, "leading"),
+                Ok(false) => {
+                    standing_by();
+                    format!("standing by: {} leads", self.holder().unwrap_or_default())
+                }
+                Err(error) if error.failure == Failure::Conflict => said.clone(),
+                Err(error) => format!("waiting: the Lease can't be taken: {error}"),
+            };
+            if state != said {
+                tracing::info!(lease = %self.name, "{state}");
+                said = state;
+            }
+            sleep(RETRY).await;
+        }
+    }
+
+    /// Renews the Lease, and returns as soon as it may no longer be ours.
+    pub(crate) async fn hold(&mut self) {
+        let mut next = self.renewed + RENEW_EVERY;
+        loop {
+            let deadline = self.renewed + RENEW_DEADLINE;
+            sleep_until(next.min(deadline)).await;
+            if Instant::now() >= deadline {
+                return;
+            }
+            next = match timeout_at(deadline, self.write(Some(self.identity.clone()))).await {
+                Ok(Ok(())) => self.renewed + RENEW_EVERY,
+                Ok(Err(error)) => {
+                    tracing::warn!(lease = %self.name, %error, "the Lease was not renewed");
+                    let was_read = matches!(timeout_at(deadline, self.read()).await, Ok(Ok(())));
+                    if was_read && self.holder() != Some(&self.identity) {
+                        return;
+                    }
+                    Instant::now() + RETRY
+                }
+                Err(_) => return,
+            };
+        }
+    }
+
+    /// Frees the Lease, so that a standby needn't wait for it to run out.
+    pub(crate) async fn resign(&mut self) {
+        if self.holder() != Some(&self.identity) {
+            return;
+        }
+        let free = async {
+            // A renewal that was cut short may have moved the resourceVersion on.
+            self.read().await?;
+            if self.holder() == Some(&self.identity) { self.write(None).await } else { Ok(()) }
+        };
+        if !matches!(timeout(RENEW_EVERY, free).await, Ok(Ok(()))) {
+            tracing::warn!("the Lease was not given up, and will run out by itself");
+        }
+    }
+}

@@ -1,0 +1,138 @@
+//! Prometheus metrics. Every label value comes from a fixed set or names a Cluster that exists.
+
+use std::time::Duration;
+
+use capi_label_sync_access::Failure;
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::histogram::Histogram;
+use prometheus_client::registry::Registry;
+
+use crate::engine::ClusterKey;
+
+type PerCluster = Family<[(&'static str, String); 2], Gauge>;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Touched {
+    Machine,
+    Node,
+    Report,
+    PolicyStatus,
+    Event,
+    /// A watch or a live read of the management cluster.
+    Management,
+    /// A Node watch.
+    Workload,
+}
+
+impl Touched {
+    fn label(self) -> (&'static str, &'static str) {
+        let value = match self {
+            Self::Machine => "machine",
+            Self::Node => "node",
+            Self::Report => "report",
+            Self::PolicyStatus => "policy_status",
+            Self::Event => "event",
+            Self::Management => "management_read",
+            Self::Workload => "workload_read",
+        };
+        ("resource", value)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct ClusterGauges {
+    pub out_of_sync: u32,
+    pub gated: u32,
+    pub reachable: bool,
+}
+
+pub(crate) struct Metrics {
+    registry: Registry,
+    out_of_sync: PerCluster,
+    gated: PerCluster,
+    reachable: PerCluster,
+    sync_duration: Histogram,
+    writes: Family<[(&'static str, &'static str); 1], Counter>,
+    errors: Family<[(&'static str, &'static str); 2], Counter>,
+    leader: Gauge,
+}
+
+impl Default for Metrics {
+    fn default() -> Self {
+        let (out_of_sync, gated, reachable, writes, errors, leader) = Default::default();
+        let sync_duration = Histogram::new([0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0, 300.0]);
+        let registry = Registry::with_prefix("capi_label_sync");
+        let mut all = Self { registry, out_of_sync, gated, reachable, sync_duration, writes, errors, leader };
+        let registry = &mut all.registry;
+        registry.register(
+            "nodes_out_of_sync",
+            "Nodes that lack something or have something to lose",
+            all.out_of_sync.clone(),
+        );
+        registry.register("nodes_gated", "Nodes held by the startup gate", all.gated.clone());
+        registry.register(
+            "cluster_reachable",
+            "Whether the workload cluster's Nodes can be read",
+            all.reachable.clone(),
+        );
+        registry.register(
+            "sync_duration_seconds",
+            "Time from seeing an edit until a Node has it",
+            all.sync_duration.clone(),
+        );
+        registry.register("writes", "Successful writes", all.writes.clone());
+        registry.register("errors", "Failed requests", all.errors.clone());
+        registry.register("leader", "Whether this process is the one that writes", all.leader.clone());
+        for written in
+            [Touched::Machine, Touched::Node, Touched::Report, Touched::PolicyStatus, Touched::Event]
+        {
+            all.writes.get_or_create(&[written.label()]).inc_by(0);
+        }
+        all
+    }
+}
+
+impl Metrics {
+    pub(crate) fn render(&self) -> String {
+        let mut text = String::new();
+        // Writing to a String can't fail.
+        prometheus_client::encoding::text::encode(&mut text, &self.registry).ok();
+        text
+    }
+
+    /// `None` forgets a Cluster.
+    pub(crate) fn set_cluster(&self, key: &ClusterKey, gauges: Option<ClusterGauges>) {
+        let labels = [("namespace", key.namespace.to_string()), ("cluster", key.name.to_string())];
+        let values = gauges.map(|gauges| [gauges.out_of_sync, gauges.gated, gauges.reachable.into()]);
+        for (index, family) in [&self.out_of_sync, &self.gated, &self.reachable].into_iter().enumerate() {
+            match values.and_then(|values| values.get(index).copied()) {
+                Some(value) => drop(family.get_or_create(&labels).set(value.into())),
+                None => drop(family.remove(&labels)),
+            }
+        }
+    }
+
+    pub(crate) fn forget_clusters(&self) {
+        for family in [&self.out_of_sync, &self.gated, &self.reachable] {
+            family.clear();
+        }
+    }
+
+    pub(crate) fn synced_after(&self, time: Duration) {
+        self.sync_duration.observe(time.as_secs_f64());
+    }
+
+    pub(crate) fn wrote(&self, touched: Touched) {
+        self.writes.get_or_create(&[touched.label()]).inc();
+    }
+
+    pub(crate) fn failed(&self, touched: Touched, failure: Failure) {
+        self.errors.get_or_create(&[touched.label(), ("cause", failure.cause())]).inc();
+    }
+
+    pub(crate) fn set_leader(&self, leads: bool) {
+        self.leader.set(leads.into());
+    }
+}

@@ -1,0 +1,114 @@
+//! Carries out the engine's requests, counts them, and hands back their results.
+
+use capi_label_sync_access::{Error, Failure, Seen, Workload};
+use capi_label_sync_api::policy::PolicyStatus;
+use capi_label_sync_api::view::Meta;
+use capi_label_sync_plan::{Kind, Object};
+use k8s_openapi::api::core::v1::Event;
+use kube::Api;
+use kube::api::PostParams;
+
+use super::{Handle, Message};
+use crate::engine::{ClusterKey, Done, Epoch, Input, Request};
+use crate::metrics::Touched;
+
+impl Handle {
+    /// Counts and logs a result. Only the failure's category goes further, to reports.
+    fn observe<T>(
+        &self,
+        touched: Touched,
+        object: (&impl std::fmt::Display, &str),
+        result: Result<T, Error>,
+    ) -> Result<T, Failure> {
+        let (scope, name) = object;
+        match &result {
+            Ok(_) if matches!(touched, Touched::Management) => {}
+            Ok(_) => self.shared.metrics.wrote(touched),
+            Err(error) => {
+                self.shared.metrics.failed(touched, error.failure);
+                if error.failure.is_race() {
+                    tracing::debug!(request = ?touched, %scope, name, %error, "a request lost a race");
+                } else {
+                    tracing::warn!(request = ?touched, %scope, name, %error, "a request failed");
+                }
+            }
+        }
+        result.map_err(|error| error.failure)
+    }
+}
+
+pub(super) async fn perform(
+    handle: Handle,
+    workload: Option<Workload>,
+    (cluster, epoch): (ClusterKey, Epoch),
+    request: Request,
+) {
+    let management = &handle.management;
+    let done = match request {
+        Request::WriteMachine { member, machine, change } => {
+            let result = management.write_machine(&machine, &change).await;
+            Done::WriteMachine(
+                member,
+                handle.observe(Touched::Machine, (&cluster, machine.name.as_str()), result),
+            )
+        }
+        Request::WriteNode { member, node, change, conditional } => {
+            let result = match &workload {
+                Some(workload) => workload.write_node(&node, &change, conditional).await,
+                None => Err(Failure::Unreachable),
+            };
+            Done::WriteNode(
+                member,
+                handle.observe(Touched::Node, (&cluster, node.name.as_str()), result.map_err(Error::from)),
+            )
+        }
+        Request::ReadMachine { member, name } => {
+            let result =
+                management.get(&Kind::Machine, &cluster.namespace, &name).await.and_then(|seen| match seen {
+                    Some(Seen { view: Some(Object::Machine(machine)), .. }) => Ok(machine),
+                    Some(_) => Err(Failure::Undecodable.into()),
+                    None => Err(Failure::NotFound.into()),
+                });
+            Done::ReadMachine(member, handle.observe(Touched::Management, (&cluster, name.as_str()), result))
+        }
+        Request::Confirm { group, plan } => {
+            let result = management.confirm(&plan).await;
+            let result = handle.observe(
+                Touched::Management,
+                (&cluster, group.as_ref().map_or("", |id| id.name.as_str())),
+                result,
+            );
+            Done::Confirm(group, result)
+        }
+        Request::WriteReport { group, report } => {
+            let result = handle.observe(
+                Touched::Report,
+                (&cluster, group.name.as_str()),
+                management.write_report(&report).await,
+            );
+            Done::WriteReport(group, result)
+        }
+    };
+    handle.send(Message::Input(Input::Done(cluster, epoch, done))).await;
+}
+
+pub(super) async fn delete_report(handle: Handle, report: Meta) {
+    let result = handle.management.delete_report(&report).await;
+    handle.observe(Touched::Report, (&report.namespace, report.name.as_str()), result).ok();
+}
+
+pub(super) async fn policy_status(handle: Handle, policy: Meta, status: PolicyStatus) {
+    let result = handle.management.write_policy_status(&policy, &status).await;
+    let result = handle.observe(Touched::PolicyStatus, (&policy.namespace, policy.name.as_str()), result);
+    handle.send(Message::Input(Input::PolicyStatusWritten(policy.namespace, policy.name, result))).await;
+}
+
+/// An Event that fails is not retried: the report says the same.
+pub(super) async fn event(handle: Handle, event: Box<Event>) {
+    let namespace = event.metadata.namespace.as_deref().unwrap_or_default();
+    let result = Api::<Event>::namespaced(handle.management.client(), namespace)
+        .create(&PostParams::default(), &event)
+        .await;
+    let group = event.involved_object.name.as_deref().unwrap_or_default();
+    handle.observe(Touched::Event, (&namespace, group), result.map_err(Error::from)).ok();
+}

@@ -1,0 +1,70 @@
+//! How a controller is set up.
+
+use std::net::SocketAddr;
+
+use capi_label_sync_api::report::Reporter;
+use capi_label_sync_api::{LabelValue, Name, Namespace, Uid};
+use capi_label_sync_plan::HeadStart;
+use sha2::{Digest, Sha256};
+
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Settings {
+    /// Only Clusters in this namespace.
+    pub namespace: Option<Namespace>,
+    /// Only Clusters with this `cluster.x-k8s.io/watch-filter` label.
+    pub watch_filter: Option<LabelValue>,
+    pub global_policy_namespace: Option<Namespace>,
+    pub head_start: HeadStart,
+    /// Write nothing, not even a Lease, and log what would change.
+    pub dry_run: bool,
+    /// Where the Lease is. `None` runs without leader election.
+    pub lease_namespace: Option<Namespace>,
+    pub health_address: Option<SocketAddr>,
+    pub metrics_address: Option<SocketAddr>,
+}
+
+impl Settings {
+    /// Installations that split a fleet get different names, so each has a Lease of its own.
+    pub(crate) fn installation_name(&self) -> Name {
+        if self.namespace.is_none() && self.watch_filter.is_none() {
+            return "capi-label-sync".into();
+        }
+        let namespace = self.namespace.as_ref().map_or("", Namespace::as_str);
+        let filter = self.watch_filter.as_ref().map_or("", LabelValue::as_str);
+        format!("capi-label-sync-{}", short_hash(&format!("{namespace}/{filter}"))).as_str().into()
+    }
+
+    pub(crate) fn lease(&self) -> Option<(Namespace, Name)> {
+        self.lease_namespace
+            .clone()
+            .filter(|_| !self.dry_run)
+            .map(|namespace| (namespace, self.installation_name()))
+    }
+
+    pub(crate) fn reporter(&self, management_cluster: &Uid) -> Reporter {
+        let mut reporter = Reporter::default();
+        reporter.global_policy_namespace.clone_from(&self.global_policy_namespace);
+        reporter.management_cluster = Some(management_cluster.clone());
+        (reporter.lease_namespace, reporter.lease_name) = self.lease().unzip();
+        reporter
+    }
+}
+
+pub(crate) fn short_hash(text: &str) -> String {
+    hex::encode(Sha256::digest(text).iter().take(5).copied().collect::<Vec<_>>())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Two releases that named it differently would both lead during an upgrade.
+    #[test]
+    fn the_lease_name_depends_only_on_the_share_of_the_fleet() {
+        let mut settings = Settings::default();
+        assert_eq!(settings.installation_name().as_str(), "capi-label-sync");
+        settings.namespace = Some("prod".into());
+        assert_eq!(settings.installation_name().as_str(), "capi-label-sync-df662be7d7");
+    }
+}
