@@ -1,0 +1,6 @@
+# `cargo xtask generate` writes these files from the types in crates/api.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+- nodelabelpolicies.yaml
+- nodelabelreports.yaml

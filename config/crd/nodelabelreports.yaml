@@ -1,0 +1,422 @@
+# Written by `cargo xtask generate` from the Rust types.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  labels:
+    clusterctl.cluster.x-k8s.io/move: ""
+  name: nodelabelreports.addons.cluster.x-k8s.io
+spec:
+  group: addons.cluster.x-k8s.io
+  names:
+    categories:
+    - cluster-api
+    kind: NodeLabelReport
+    plural: nodelabelreports
+    shortNames:
+    - nlr
+    singular: nodelabelreport
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.clusterName
+      name: Cluster
+      type: string
+    - jsonPath: .spec.groupKind
+      name: Kind
+      type: string
+    - jsonPath: .spec.groupName
+      name: Group
+      type: string
+    - jsonPath: .status.nodes.summary
+      name: Nodes
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Synced")].status
+      name: Synced
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Synced")].reason
+      name: Reason
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Synced")].message
+      name: Message
+      priority: 1
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          NodeLabelReport says whether a Cluster API group's Nodes have the labels they
+          should, and what is in the way. The controller writes it.
+        properties:
+          spec:
+            description: The group that the report is about.
+            properties:
+              clusterName:
+                description: The group's Cluster.
+                type: string
+              groupKind:
+                description: MachineDeployment, MachinePool, MachineSet or ControlPlane.
+                enum:
+                - MachineDeployment
+                - MachinePool
+                - MachineSet
+                - ControlPlane
+                type: string
+              groupName:
+                description: The name of the group's object.
+                type: string
+            required:
+            - clusterName
+            - groupKind
+            - groupName
+            type: object
+          status:
+            description: What the controller found. Its size doesn't grow with the number of Nodes.
+            nullable: true
+            properties:
+              annotations:
+                description: The keys of the annotations that policies give the Nodes.
+                items:
+                  type: string
+                type: array
+              conditions:
+                default: []
+                description: >-
+                  Synced is true when every Node has what it should. Its message says what is in
+                  the way.
+                items:
+                  description: A condition, as on Kubernetes' own objects.
+                  properties:
+                    lastTransitionTime:
+                      description: When the status last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: The cause, for people.
+                      type: string
+                    reason:
+                      description: The cause, as one CamelCase word.
+                      type: string
+                    status:
+                      description: True or False.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: The condition's name.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+              conflicts:
+                description: Keys for which a source lost to another with a different value.
+                items:
+                  description: One thing that was found, on the group or on some of its Nodes.
+                  properties:
+                    count:
+                      description: >-
+                        How many Machines or Nodes it concerns. Absent when it concerns the group as a
+                        whole.
+                      format: uint32
+                      minimum: 0.0
+                      type: integer
+                    example:
+                      description: "One of them: a Machine's name, or a providerID in a pool without Machines."
+                      nullable: true
+                      type: string
+                    key:
+                      description: The key concerned, if there is one.
+                      nullable: true
+                      type: string
+                    message:
+                      description: What happened, and the way out.
+                      type: string
+                    reason:
+                      description: The cause, as one CamelCase word.
+                      type: string
+                  required:
+                  - message
+                  - reason
+                  type: object
+                type: array
+              controller:
+                description: The installation that wrote the report.
+                properties:
+                  globalPolicyNamespace:
+                    description: The namespace whose policies reach every namespace.
+                    nullable: true
+                    type: string
+                  leaseName:
+                    description: The name of its Lease. Absent without leader election.
+                    nullable: true
+                    type: string
+                  leaseNamespace:
+                    description: The namespace of its Lease. Absent without leader election.
+                    nullable: true
+                    type: string
+                  managementCluster:
+                    description: >-
+                      Identifies the management cluster, to tell its global policies from another's
+                      after a move.
+                    nullable: true
+                    type: string
+                type: object
+              inputs:
+                description: >-
+                  Digests of what was judged. A report whose digests differ from the live
+                  objects' is from before an edit.
+                properties:
+                  globalPolicies:
+                    description: Of the global policies that select the group.
+                    type: string
+                  group:
+                    description: >-
+                      Of the group, its Cluster, the selectors in play, and the policies in its
+                      namespace that select it.
+                    type: string
+                  machines:
+                    description: Of the group's Machines.
+                    type: string
+                required:
+                - globalPolicies
+                - group
+                - machines
+                type: object
+              labels:
+                description: Each label that the group's Nodes should have.
+                items:
+                  description: A label and where it comes from.
+                  properties:
+                    key:
+                      description: The label's key.
+                      type: string
+                    policy:
+                      description: The policy that sets it, as namespace/name.
+                      nullable: true
+                      type: string
+                    source:
+                      description: Template, Group or Policy.
+                      enum:
+                      - Template
+                      - Group
+                      - Policy
+                      - Machine
+                      type: string
+                    value:
+                      description: The label's value.
+                      maxLength: 63
+                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                      type: string
+                  required:
+                  - key
+                  - source
+                  - value
+                  type: object
+                type: array
+              nodeGroup:
+                description: The group's nodegroup name.
+                type: string
+              nodes:
+                default:
+                  awaited: 0
+                  gated: 0
+                  inSync: 0
+                  summary: ""
+                  wanted: 0
+                description: How many Nodes there are, and how far they got.
+                properties:
+                  awaited:
+                    description: Machines, or instances of a pool, that have no Node yet.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  gated:
+                    description: Nodes still held by the startup gate.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  inSync:
+                    description: Nodes that have them.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  summary:
+                    description: inSync/wanted, for display.
+                    type: string
+                  wanted:
+                    description: >-
+                      Nodes that should have the labels. A Machine that has no Node yet is not
+                      counted.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                required:
+                - awaited
+                - gated
+                - inSync
+                - summary
+                - wanted
+                type: object
+              obstacles:
+                description: What keeps Nodes out of sync.
+                items:
+                  description: One thing that was found, on the group or on some of its Nodes.
+                  properties:
+                    count:
+                      description: >-
+                        How many Machines or Nodes it concerns. Absent when it concerns the group as a
+                        whole.
+                      format: uint32
+                      minimum: 0.0
+                      type: integer
+                    example:
+                      description: "One of them: a Machine's name, or a providerID in a pool without Machines."
+                      nullable: true
+                      type: string
+                    key:
+                      description: The key concerned, if there is one.
+                      nullable: true
+                      type: string
+                    message:
+                      description: What happened, and the way out.
+                      type: string
+                    reason:
+                      description: The cause, as one CamelCase word.
+                      type: string
+                  required:
+                  - message
+                  - reason
+                  type: object
+                type: array
+              outdatedFields:
+                description: The fields in which those older templates differ.
+                items:
+                  type: string
+                type: array
+              outdatedMachines:
+                description: How many Machines are on an older template.
+                format: uint32
+                minimum: 0.0
+                type: integer
+              refusals:
+                description: Keys that are not written, whatever a policy says.
+                items:
+                  description: One thing that was found, on the group or on some of its Nodes.
+                  properties:
+                    count:
+                      description: >-
+                        How many Machines or Nodes it concerns. Absent when it concerns the group as a
+                        whole.
+                      format: uint32
+                      minimum: 0.0
+                      type: integer
+                    example:
+                      description: "One of them: a Machine's name, or a providerID in a pool without Machines."
+                      nullable: true
+                      type: string
+                    key:
+                      description: The key concerned, if there is one.
+                      nullable: true
+                      type: string
+                    message:
+                      description: What happened, and the way out.
+                      type: string
+                    reason:
+                      description: The cause, as one CamelCase word.
+                      type: string
+                  required:
+                  - message
+                  - reason
+                  type: object
+                type: array
+              strays:
+                description: In-scope labels on Nodes that no source wants.
+                items:
+                  description: One thing that was found, on the group or on some of its Nodes.
+                  properties:
+                    count:
+                      description: >-
+                        How many Machines or Nodes it concerns. Absent when it concerns the group as a
+                        whole.
+                      format: uint32
+                      minimum: 0.0
+                      type: integer
+                    example:
+                      description: "One of them: a Machine's name, or a providerID in a pool without Machines."
+                      nullable: true
+                      type: string
+                    key:
+                      description: The key concerned, if there is one.
+                      nullable: true
+                      type: string
+                    message:
+                      description: What happened, and the way out.
+                      type: string
+                    reason:
+                      description: The cause, as one CamelCase word.
+                      type: string
+                  required:
+                  - message
+                  - reason
+                  type: object
+                type: array
+              taints:
+                description: The taints that policies keep on the Nodes, as key=value:Effect.
+                items:
+                  type: string
+                type: array
+              templateHash:
+                description: >-
+                  The hash of the template's fields that cause a rollout. Only a
+                  MachineDeployment has one.
+                nullable: true
+                type: string
+              warnings:
+                description: >-
+                  Other things to know, such as kept labels and autoscaler hints that lack a
+                  label.
+                items:
+                  description: One thing that was found, on the group or on some of its Nodes.
+                  properties:
+                    count:
+                      description: >-
+                        How many Machines or Nodes it concerns. Absent when it concerns the group as a
+                        whole.
+                      format: uint32
+                      minimum: 0.0
+                      type: integer
+                    example:
+                      description: "One of them: a Machine's name, or a providerID in a pool without Machines."
+                      nullable: true
+                      type: string
+                    key:
+                      description: The key concerned, if there is one.
+                      nullable: true
+                      type: string
+                    message:
+                      description: What happened, and the way out.
+                      type: string
+                    reason:
+                      description: The cause, as one CamelCase word.
+                      type: string
+                  required:
+                  - message
+                  - reason
+                  type: object
+                type: array
+            type: object
+        required:
+        - spec
+        title: NodeLabelReport
+        type: object
+    served: true
+    storage: true

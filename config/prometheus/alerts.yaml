@@ -1,0 +1,51 @@
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  name: capi-label-sync
+  namespace: capi-label-sync-system
+  labels:
+    app.kubernetes.io/name: capi-label-sync
+spec:
+  groups:
+  - name: capi-label-sync
+    rules:
+    - alert: LabelSyncHasNoLeader
+      expr: absent(capi_label_sync_leader == 1)
+      for: 5m
+      labels:
+        severity: critical
+      annotations:
+        summary: No replica of capi-label-sync is leading.
+        description: Label edits don't reach Nodes, and new Nodes wait at the startup gate. Read the logs of its pods.
+    - alert: LabelSyncNodesHeldAtGate
+      expr: max by (namespace, cluster) (capi_label_sync_nodes_gated) > 0
+      for: 10m
+      labels:
+        severity: critical
+      annotations:
+        summary: New Nodes of {{ $labels.namespace }}/{{ $labels.cluster }} take no pods.
+        description: "{{ $value }} Nodes still have the startup taint. Run: capi-label-sync status -n {{ $labels.namespace }}"
+    - alert: LabelSyncNodesOutOfSync
+      expr: max by (namespace, cluster) (capi_label_sync_nodes_out_of_sync) > 0
+      for: 15m
+      labels:
+        severity: warning
+      annotations:
+        summary: Nodes of {{ $labels.namespace }}/{{ $labels.cluster }} differ from their group.
+        description: "{{ $value }} Nodes are out of sync. Run: capi-label-sync status -n {{ $labels.namespace }}"
+    - alert: LabelSyncClusterUnreachable
+      expr: max by (namespace, cluster) (capi_label_sync_cluster_reachable) == 0
+      for: 15m
+      labels:
+        severity: warning
+      annotations:
+        summary: capi-label-sync can't reach {{ $labels.namespace }}/{{ $labels.cluster }}.
+        description: "Its Nodes keep the labels they have. For the cause, run: capi-label-sync status -n {{ $labels.namespace }}"
+    - alert: LabelSyncErrors
+      expr: sum by (resource, cause) (rate(capi_label_sync_errors_total[5m])) > 0.1
+      for: 15m
+      labels:
+        severity: warning
+      annotations:
+        summary: Requests of capi-label-sync for {{ $labels.resource }} keep failing ({{ $labels.cause }}).
+        description: The leader's log names the objects.

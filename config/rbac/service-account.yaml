@@ -1,0 +1,5 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: capi-label-sync
+  namespace: capi-label-sync-system

@@ -1,0 +1,145 @@
+//! What `explain` prints. The JSON form is an interface: fields are only ever added.
+
+use std::fmt::{self, Display};
+
+use capi_label_sync_api::report::{Finding, SourceKind};
+use capi_label_sync_api::{GroupKind, LabelKey, LabelValue, Name, Namespace};
+use serde::Serialize;
+
+use crate::fleet::Sort;
+use crate::output::{BOLD, DIM, GOOD, Printable, WARN};
+use crate::table::Table;
+
+#[derive(Debug, Serialize)]
+pub struct Explanation {
+    pub kind: Sort,
+    pub namespace: Namespace,
+    pub name: Name,
+    pub cluster: Name,
+    pub group: Option<GroupName>,
+    /// For a Machine or a Node.
+    pub machine: Option<Name>,
+    /// For a Machine or a Node: all that have its providerID.
+    pub nodes: Vec<Name>,
+    pub labels: Vec<Label>,
+    pub findings: Vec<Finding>,
+    pub notes: Vec<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct GroupName {
+    pub kind: GroupKind,
+    pub name: Name,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Label {
+    #[serde(flatten)]
+    pub origin: Origin,
+    pub machines: Reach,
+    /// `None` when the Nodes can't be read from here.
+    pub nodes: Option<Reach>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Origin {
+    pub key: LabelKey,
+    /// `None` where none is known or wanted. Any value then counts as having the label.
+    pub value: Option<LabelValue>,
+    pub source: Option<SourceKind>,
+    /// As namespace/name.
+    pub policy: Option<String>,
+}
+
+/// How many have a label, of those that it concerns.
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct Reach {
+    pub have: u32,
+    pub of: u32,
+}
+
+impl Reach {
+    pub fn count(&mut self, has: bool) {
+        self.have += u32::from(has);
+        self.of += 1;
+    }
+}
+
+impl Display for Reach {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.have, self.of)
+    }
+}
+
+impl Explanation {
+    fn table(&self) -> Table {
+        let mut table = Table::new(["LABEL", "SOURCE", "MACHINES", "NODES", "STATE"]);
+        for Label { origin, machines, nodes } in &self.labels {
+            let Origin { key, value, source, policy } = origin;
+            let is_about_it = |finding: &&Finding| finding.key.as_deref() == Some(key.as_str());
+            let mut reasons: Vec<_> =
+                self.findings.iter().filter(is_about_it).map(|it| it.reason.as_str()).collect();
+            reasons.dedup();
+            let (state, style) = match nodes {
+                _ if !reasons.is_empty() => (reasons.join(", "), WARN),
+                _ if source.is_none() => ("Leaving".to_owned(), WARN),
+                None if machines.have == machines.of => ("Unknown".to_owned(), DIM),
+                Some(nodes) if nodes.of == 0 => ("NoNode".to_owned(), DIM),
+                Some(nodes) if nodes.have == nodes.of => ("Arrived".to_owned(), GOOD),
+                _ => ("Pending".to_owned(), WARN),
+            };
+            let source = match (source, policy) {
+                (_, Some(policy)) => format!("Policy {policy}"),
+                (Some(source), None) => format!("{source:?}"),
+                (None, None) => "-".to_owned(),
+            };
+            let label = value.as_ref().map_or_else(|| key.to_string(), |value| format!("{key}={value}"));
+            let nodes = nodes.map_or_else(|| "?".to_owned(), |nodes| nodes.to_string());
+            table.row([label, source, machines.to_string(), nodes, state], style);
+        }
+        table
+    }
+
+    fn heading(&self) -> String {
+        let mut around = vec![format!("Cluster {}/{}", self.namespace, self.cluster)];
+        if !matches!(self.kind, Sort::Group(_)) {
+            around.extend(self.group.iter().map(|group| format!("{} {}", group.kind, group.name)));
+        }
+        let machine = self.machine.iter().filter(|_| self.kind != Sort::Machine);
+        around.extend(machine.map(|machine| format!("Machine {machine}")));
+        let nodes = self.nodes.iter().filter(|node| self.kind != Sort::Node || **node != self.name);
+        around.extend(nodes.map(|node| format!("Node {node}")));
+        format!("{BOLD}{} {}{BOLD:#} ({})", self.kind, Printable(&self.name), Printable(around.join(", ")))
+    }
+}
+
+impl Display for Explanation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "{}\n", self.heading())?;
+        if self.labels.is_empty() {
+            writeln!(f, "No label to show.")?;
+        } else {
+            self.table().fmt(f)?;
+        }
+        if !self.findings.is_empty() || !self.notes.is_empty() {
+            writeln!(f)?;
+        }
+        let mut said = Vec::new();
+        for Finding { reason, message, count, example, .. } in &self.findings {
+            if said.contains(&message) {
+                continue;
+            }
+            said.push(message);
+            write!(f, "{WARN}{}{WARN:#}", Printable(reason))?;
+            match example {
+                Some(example) if *count > 1 => {
+                    write!(f, " on {} and {} more", Printable(example), count - 1)?;
+                }
+                Some(example) if self.machine.is_none() => write!(f, " on {}", Printable(example))?,
+                _ => {}
+            }
+            writeln!(f, ": {}", Printable(message))?;
+        }
+        self.notes.iter().try_for_each(|note| writeln!(f, "{DIM}{}{DIM:#}", Printable(note)))
+    }
+}

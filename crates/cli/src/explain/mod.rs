@@ -1,0 +1,51 @@
+//! `explain`: where each label of a group, Machine or Node comes from, how far it got, and what is in its way.
+
+mod explanation;
+mod findings;
+mod survey;
+mod target;
+
+use anyhow::Result;
+use capi_label_sync_api::LabelKey;
+
+use crate::Answer;
+use crate::cluster_args::ClusterArgs;
+use crate::fleet::{Fleet, Query, Scope};
+use crate::output::OutputArgs;
+
+const EXAMPLES: &str = "\
+Exits 0 whenever it has an explanation. To test whether labels have arrived, use status.
+
+Examples:
+  capi-label-sync explain gpu
+  capi-label-sync explain gpu example.com/team --cluster prod
+  capi-label-sync explain node/worker-7 -o json";
+
+/// Show where each label comes from and how far it got, or why one is missing
+#[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// A group, Machine or Node, as NAME or KIND/NAME
+    name: Query,
+
+    /// Only this label
+    key: Option<LabelKey>,
+
+    /// Look only in this Cluster
+    #[arg(long, value_name = "NAME")]
+    cluster: Option<String>,
+
+    #[command(flatten)]
+    output: OutputArgs,
+
+    #[command(flatten)]
+    connection: ClusterArgs,
+}
+
+pub async fn run(args: &Args) -> Result<Answer> {
+    let scope = Scope::new(&args.connection, args.cluster.as_deref()).await?;
+    let fleet = Fleet::read(&scope).await?;
+    let (target, nodes) = target::find(&args.name, &scope, &fleet).await?;
+    args.output.print(&survey::explain(&fleet, &target, nodes.as_ref().as_ref(), args.key.as_ref()))?;
+    Ok(Answer::Fine)
+}

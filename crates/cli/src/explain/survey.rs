@@ -1,0 +1,236 @@
+//! Asks the plan about each Machine and Node of the target, and counts how far each label got.
+
+use std::collections::BTreeMap;
+
+use capi_label_sync_api::record::Record;
+use capi_label_sync_api::report::{ReportStatus, SourceKind};
+use capi_label_sync_api::view::Report;
+use capi_label_sync_api::{LabelKey, LabelValue, Labels};
+use capi_label_sync_plan::{
+    Context, Field, GroupPlan, Issue, LinkFault, LinkFaultKind, Membership, NodeLabels, NodeLookup, Nodes,
+    Source, Subject, plan,
+};
+use jiff::Timestamp;
+
+use super::explanation::{Explanation, GroupName, Label, Origin, Reach};
+use super::findings::{Blind, Findings};
+use super::target::Target;
+use crate::fleet::{Fleet, FleetGroup};
+
+const NO_NODE: &str = "there is no Node yet, and it gets its labels when it registers. If this lasts, check the \
+                       infrastructure provider, and that the Node has the providerID of its Machine.";
+const NO_MACHINE: &str = "no Machine or MachinePool of this Cluster has the Node's providerID, so it is never \
+                          written. Check spec.providerID on the Node and on its Machine.";
+const UNKNOWN_OWNER: &str = "the Machine's Cluster, MachineSet or group is missing or can't be read, so nothing is \
+                             written or removed. Restore that object, or delete the Machine.";
+const DELETING: &str =
+    "the Machine is being deleted, so it is no longer written. Its replacement gets the labels.";
+
+type NodeList<'a> = Result<&'a Nodes, &'a LinkFault>;
+type Origins = BTreeMap<LabelKey, Origin>;
+
+fn origin(key: &LabelKey, value: Option<&LabelValue>, source: Option<&Source>) -> (LabelKey, Origin) {
+    let (value, policy) = (value.cloned(), source.and_then(Source::policy).map(ToString::to_string));
+    (key.clone(), Origin { key: key.clone(), value, source: source.map(Source::kind), policy })
+}
+
+/// The row for a label that only an issue speaks of.
+fn origin_of(issue: &Issue, node: Option<&Labels>) -> Option<(LabelKey, Origin)> {
+    match issue {
+        Issue::Refused { field: Field::Label, key, source, .. } => {
+            Some(origin(&key.parse().ok()?, None, Some(source)))
+        }
+        Issue::Stray(key) => Some(origin(key, node.and_then(|labels| labels.get(key)), None)),
+        _ => None,
+    }
+}
+
+pub fn explain(
+    fleet: &Fleet,
+    target: &Target<'_>,
+    nodes: NodeList<'_>,
+    key: Option<&LabelKey>,
+) -> Explanation {
+    let Target { identity, group, subject } = target;
+    let machine = subject.and_then(Subject::machine);
+    let blind = Blind {
+        to_global_policies: group
+            .is_some_and(|group| group.hidden_policies.is_some() && group.status().is_some()),
+        to_nodes: nodes.is_err(),
+    };
+    let mut survey =
+        Survey { fleet, group: *group, nodes, findings: Findings::new(blind), rows: BTreeMap::new() };
+    let ungrouped = machine.filter(|machine| fleet.inventory.membership(machine) == Membership::Ungrouped);
+    let ungrouped =
+        ungrouped.and_then(|_| fleet.inventory.ungrouped_plan(&identity.namespace, &identity.cluster));
+    match (group.map(|group| &group.plan).or(ungrouped.as_ref()), machine) {
+        (_, Some(machine)) if machine.meta.deleting => survey.findings.add("Deleting", None, &DELETING, None),
+        (Some(plan), _) => survey.run(plan, *subject, key),
+        (None, Some(_)) => survey.findings.add("UnknownOwner", None, &UNKNOWN_OWNER, None),
+        (None, None) => survey.findings.add("NoMachine", None, &NO_MACHINE, None),
+    }
+
+    let mut caveats: Vec<_> = group.iter().flat_map(|group| group.notes()).collect();
+    if let Err(LinkFault { kind: LinkFaultKind::Unreachable, detail }) = nodes {
+        let reported = group.and_then(FleetGroup::status).map(|status| &status.nodes.summary);
+        let reported =
+            reported.map(|count| format!(" The group's report has {count} in sync.")).unwrap_or_default();
+        caveats.push(format!("The Nodes can't be read from here: {detail}.{reported}"));
+    }
+    let rows = survey.rows.into_iter().filter(|(origin, _)| key.is_none_or(|key| *key == origin.key));
+    let label =
+        |(origin, (machines, reach))| Label { origin, machines, nodes: nodes.is_ok().then_some(reach) };
+    Explanation {
+        kind: identity.sort,
+        namespace: identity.namespace.clone(),
+        name: identity.name.clone(),
+        cluster: identity.cluster.clone(),
+        group: group.map(|group| GroupName { kind: group.id.kind, name: group.name.clone() }),
+        machine: machine.map(|machine| machine.meta.name.clone()),
+        nodes: match nodes {
+            Ok(nodes) => subject
+                .and_then(Subject::provider_id)
+                .map(|id| nodes.named_by(id).to_vec())
+                .unwrap_or_default(),
+            Err(_) => Vec::from_iter(machine.and_then(|machine| machine.node_name.clone())),
+        },
+        labels: rows.map(label).collect(),
+        findings: survey.findings.finish(key.map(LabelKey::as_str)),
+        notes: caveats,
+    }
+}
+
+struct Survey<'a> {
+    fleet: &'a Fleet,
+    group: Option<&'a FleetGroup>,
+    nodes: NodeList<'a>,
+    findings: Findings,
+    /// How far each label got on Machines, and on Nodes.
+    rows: BTreeMap<Origin, (Reach, Reach)>,
+}
+
+impl Survey<'_> {
+    fn run(&mut self, plan: &GroupPlan, only: Option<Subject<'_>>, asked: Option<&LabelKey>) {
+        let inventory = &self.fleet.inventory;
+        let doubt = self.group.and_then(|group| group.believable(&inventory.digests(plan), true).err());
+        if let Some(doubt) = doubt {
+            self.findings.add(doubt.reason(), None, &doubt, None);
+        }
+        let subjects = only.map_or_else(|| inventory.subjects(plan), |subject| vec![subject]);
+        let NodeLabels { wanted, out_of_scope, issues, .. } = plan.node_labels();
+        let general = plan
+            .paused()
+            .map(Issue::Paused)
+            .into_iter()
+            .chain(self.nodes.err().cloned().map(Issue::Unreachable));
+        for issue in general.chain(issues.iter().cloned()) {
+            self.findings.add_issue(&issue, None);
+        }
+
+        // A later entry replaces an earlier one.
+        let mut shared: Origins = issues.iter().filter_map(|issue| origin_of(issue, None)).collect();
+        shared.extend(wanted.iter().map(|(key, it)| origin(key, Some(&it.value), Some(&it.source))));
+        let report = self.group.and_then(FleetGroup::status);
+        if let Some((report, hidden)) =
+            report.zip(self.group.and_then(|group| group.hidden_policies.as_ref()))
+        {
+            shared.extend(from_hidden_policies(report, hidden.as_str(), plan));
+        }
+        for (key, label) in &out_of_scope {
+            if !shared.contains_key(key) {
+                shared.extend([origin(key, Some(&label.value), Some(&label.source))]);
+                self.absent(plan, key, true);
+            }
+        }
+        self.rows.extend(shared.values().map(|origin| (origin.clone(), Default::default())));
+        for subject in &subjects {
+            self.subject(plan, *subject, &shared);
+        }
+        if let Some(report) = report {
+            self.findings.add_reported(report, only);
+        }
+        if let Some(key) = asked.filter(|key| self.rows.keys().all(|origin| origin.key != **key)) {
+            self.unmentioned(plan, key, &subjects);
+        }
+    }
+
+    fn absent(&mut self, plan: &GroupPlan, key: &LabelKey, has_source: bool) {
+        let absence = self.fleet.inventory.absence(plan, key, has_source);
+        self.findings.add(absence.reason(), Some(key.as_str()), &absence, None);
+    }
+
+    /// A key that was asked about, and that the plan has nothing to say of.
+    fn unmentioned(&mut self, plan: &GroupPlan, key: &LabelKey, subjects: &[Subject<'_>]) {
+        let on_machine = subjects.iter().find_map(|subject| subject.machine()?.meta.labels.get(key));
+        let sources = [
+            (Source::Template, plan.template().get(key)),
+            (Source::Group, plan.group().and_then(|group| group.meta.labels.get(key))),
+            (Source::Machine, on_machine),
+        ];
+        let (source, value) = sources.into_iter().find_map(|(source, value)| Some((source, value?))).unzip();
+        if self.findings.all.iter().all(|finding| finding.key.as_deref() != Some(key.as_str())) {
+            self.absent(plan, key, source.is_some());
+        }
+        let (_, origin) = origin(key, value, source.as_ref());
+        self.rows.entry(origin.clone()).or_default();
+        for subject in subjects {
+            self.count(origin.clone(), *subject, self.fleet.inventory.node_of(plan, *subject, self.nodes));
+        }
+    }
+
+    fn subject(&mut self, group: &GroupPlan, subject: Subject<'_>, shared: &Origins) {
+        let report = self.group.and_then(|group| group.report.as_ref());
+        let record = report.map_or_else(|| Ok(Record::default()), Report::record);
+        let mut context = Context::at(Timestamp::now());
+        context.pool_record = record.as_ref().map_err(|cause| *cause);
+        let node = self.fleet.inventory.node_of(group, subject, self.nodes);
+        let plan = plan(group, subject, node, &context);
+
+        if !plan.outcome.has_node {
+            self.findings.add("NoNode", None, &NO_NODE, Some(subject));
+        }
+        for issue in &plan.outcome.issues {
+            self.findings.add_issue(issue, Some(subject));
+        }
+        let on_node = node.node().map(|node| &node.labels);
+        let mut origins: Origins =
+            plan.outcome.issues.iter().filter_map(|issue| origin_of(issue, on_node)).collect();
+        origins
+            .extend(plan.labels.iter().map(|(key, it)| origin(key, it.value.as_ref(), it.source.as_ref())));
+        origins.extend(shared.clone());
+        for origin in origins.into_values() {
+            self.count(origin, subject, node);
+        }
+    }
+
+    fn count(&mut self, origin: Origin, subject: Subject<'_>, node: NodeLookup<'_>) {
+        let has = |labels: &Labels| {
+            labels
+                .get(&origin.key)
+                .is_some_and(|found| origin.value.as_ref().is_none_or(|value| value == found))
+        };
+        let on_machine = subject.machine().map(|machine| has(&machine.meta.labels));
+        let on_node = node.node().is_some_and(|node| has(&node.labels));
+        let (machines, nodes) = self.rows.entry(origin).or_default();
+        if let Some(has) = on_machine {
+            machines.count(has);
+        }
+        if !matches!(node, NodeLookup::Absent) {
+            nodes.count(on_node);
+        }
+    }
+}
+
+/// The labels that policies which the user may not read set, or bring in scope.
+fn from_hidden_policies(report: &ReportStatus, namespace: &str, plan: &GroupPlan) -> Origins {
+    let is_hidden = |policy: &String| policy.split_once('/').is_some_and(|(own, _)| own == namespace);
+    let mut origins = Origins::new();
+    for label in &report.labels {
+        let is_included = label.source != SourceKind::Policy && !plan.in_scope(&label.key);
+        if is_included || label.policy.as_ref().is_some_and(is_hidden) {
+            let (key, value, policy) = (label.key.clone(), Some(label.value.clone()), label.policy.clone());
+            origins.insert(key.clone(), Origin { key, value, source: Some(label.source), policy });
+        }
+    }
+    origins
+}

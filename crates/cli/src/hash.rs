@@ -1,0 +1,66 @@
+//! `hash FILE`.
+
+use std::{fmt, path::PathBuf};
+
+use anyhow::Result;
+use serde::Serialize;
+
+use crate::{
+    Answer,
+    input::{self, Deployment, Kind, Objects},
+    output::{OutputArgs, Printable},
+};
+
+const EXAMPLES: &str = "\
+Examples:
+  capi-label-sync hash cluster.yaml
+  kubectl get machinedeployments -A -o yaml | capi-label-sync hash -";
+
+/// Print a hash of each MachineDeployment's template that moves only when Machines would be replaced
+#[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// YAML or JSON manifests: a file, a directory, or - for standard input
+    file: PathBuf,
+
+    /// The namespace of objects that name none
+    #[arg(short, long, default_value = "default")]
+    namespace: String,
+
+    #[command(flatten)]
+    output: OutputArgs,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Hashes<'a> {
+    machine_deployments: Vec<Hashed<'a>>,
+}
+
+#[derive(Serialize)]
+struct Hashed<'a> {
+    namespace: &'a str,
+    name: &'a str,
+    hash: String,
+}
+
+impl fmt::Display for Hashes<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.machine_deployments.iter().try_for_each(|Hashed { namespace, name, hash }| {
+            writeln!(f, "{hash}  {}/{}", Printable(namespace), Printable(name))
+        })
+    }
+}
+
+pub fn run(args: &Args) -> Result<Answer> {
+    let objects = Objects::new(input::read(&args.file)?, &args.namespace)?;
+    if !objects.has(Kind::MachineDeployment) {
+        return Err(input::no_deployment(&args.file));
+    }
+    let hashed = objects.of_kind(Kind::MachineDeployment).map(|object| {
+        let hash = Deployment::read(object)?.group.template.hash().to_string();
+        Ok(Hashed { namespace: &object.id.namespace, name: &object.id.name, hash })
+    });
+    args.output.print(&Hashes { machine_deployments: hashed.collect::<Result<_>>()? })?;
+    Ok(Answer::Fine)
+}

@@ -1,0 +1,82 @@
+//! Everything that commands print. Use this and not `println!`, which panics on a closed pipe.
+//!
+//! Text may carry the styles below, as in `write!(f, "{BAD}no{BAD:#}")`. They are dropped when the output
+//! is piped or `NO_COLOR` is set.
+
+use std::{
+    fmt::{self, Display, Write as _},
+    io::{self, Write as _},
+};
+
+use anstyle::{AnsiColor, Style};
+use anyhow::{Context, Result};
+use serde::Serialize;
+
+pub const GOOD: Style = AnsiColor::Green.on_default();
+pub const WARN: Style = AnsiColor::Yellow.on_default();
+pub const BAD: Style = AnsiColor::Red.on_default().bold();
+pub const BOLD: Style = Style::new().bold();
+pub const DIM: Style = Style::new().dimmed();
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+}
+
+// Flatten this into a command that prints.
+#[derive(Debug, Clone, Copy, clap::Args)]
+pub struct OutputArgs {
+    /// Output format
+    #[arg(short = 'o', long = "output", value_name = "FORMAT", default_value = "text")]
+    pub format: Format,
+}
+
+impl OutputArgs {
+    /// Prints a result in the format asked for. Its `Display` ends its own lines.
+    pub fn print(self, result: &(impl Display + Serialize)) -> Result<()> {
+        match self.format {
+            Format::Text => text(result),
+            Format::Json => text(&(serde_json::to_string_pretty(result)? + "\n")),
+        }
+    }
+}
+
+/// Writes to stdout, adding no newline. A reader that has gone is no error, so `| head` keeps the exit status.
+pub fn text(text: &impl Display) -> Result<()> {
+    let mut stdout = anstream::stdout().lock();
+    match stdout.write_all(text.to_string().as_bytes()).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        written => written.context("can't write to standard output"),
+    }
+}
+
+/// Writes a line to stderr, where it doesn't mix with the result.
+pub fn remark(line: &str) {
+    let _ = writeln!(anstream::stderr(), "{}", Printable(line));
+}
+
+/// Writes an error and its causes to stderr.
+pub fn error(error: &anyhow::Error) {
+    let mut message = String::new();
+    for cause in error.chain().map(ToString::to_string) {
+        // Many libraries quote their cause as well as returning it.
+        if !message.contains(&cause) {
+            message += if message.is_empty() { "" } else { ": " };
+            message += &cause;
+        }
+    }
+    // If stderr is closed, the exit status is all that is left.
+    let _ = writeln!(anstream::stderr(), "{BAD}error:{BAD:#} {}", Printable(message));
+}
+
+/// Text from a file or a cluster, with the control characters that could drive a terminal spelled out.
+pub struct Printable<T>(pub T);
+
+impl<T: Display> Display for Printable<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.to_string().chars().try_for_each(|c| {
+            if c.is_control() && c != '\n' { c.escape_default().fmt(f) } else { f.write_char(c) }
+        })
+    }
+}

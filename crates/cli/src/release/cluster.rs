@@ -1,0 +1,217 @@
+//! One Cluster's part in each round.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use anyhow::{Result, ensure};
+use capi_label_sync_access::{Error, Workload};
+use capi_label_sync_api::record::Record;
+use capi_label_sync_api::view::{Machine, Node, Report};
+use capi_label_sync_api::{GroupId, Labels, Name, Namespace, Uid};
+use capi_label_sync_plan::{
+    Context, GroupPlan, LabelClock, LinkFault, Membership, Nodes, ReleaseStep, Subject, is_ours, release,
+};
+use futures::{StreamExt, stream};
+use jiff::Timestamp;
+
+use super::Round;
+use super::outcome::{ClusterOutcome, Note};
+
+const WRITES_AT_ONCE: usize = 8;
+
+pub(super) struct ClusterRelease {
+    namespace: Namespace,
+    name: Name,
+    /// A fault is final: each try at a dead cluster would hold up the round.
+    workload: Option<Result<Workload, LinkFault>>,
+    clocks: HashMap<Uid, (Labels, LabelClock)>,
+    machines_written: HashSet<Uid>,
+    nodes_written: HashSet<Uid>,
+    disowned: HashSet<Uid>,
+    kept: BTreeSet<Note>,
+    /// As of the last round.
+    undone: BTreeSet<Note>,
+}
+
+struct Task<'a> {
+    machine: Option<&'a Machine>,
+    node: Option<&'a Node>,
+    step: ReleaseStep,
+}
+
+/// How a task went.
+enum Progress {
+    Done,
+    Again(Timestamp),
+    Stuck(Note),
+}
+
+impl ClusterRelease {
+    pub(super) fn new(namespace: Namespace, name: Name) -> Self {
+        let (workload, clocks, machines_written, nodes_written, disowned, kept, undone) = Default::default();
+        Self { namespace, name, workload, clocks, machines_written, nodes_written, disowned, kept, undone }
+    }
+
+    /// Takes one step for each Machine and pool instance, and says when there is another to take.
+    pub(super) async fn advance(&mut self, round: &Round<'_>, is_last: bool) -> Result<Option<Timestamp>> {
+        let (inventory, namespace, name) = (&round.inventory, self.namespace.clone(), self.name.clone());
+        self.undone.clear();
+        for machine in inventory.machines(&namespace, &name).filter(|machine| !machine.meta.deleting) {
+            self.observe(machine, round);
+            if is_ours(machine) && inventory.membership(machine) == Membership::Unknown {
+                self.undone.insert(Note::group_unknown(&format!("Machine {}", machine.meta.name)));
+            }
+        }
+        let nodes = self.list_nodes(round).await;
+        let mut reports: HashMap<GroupId, &Report> = (round.reports.iter())
+            .filter(|report| report.meta.namespace == namespace && report.spec.cluster_name == name)
+            .map(|report| (report.spec.group_id(), report))
+            .collect();
+        let groups = inventory.groups(&namespace, &name);
+        let groups = groups.iter().filter_map(|id| inventory.group_plan(&namespace, id));
+
+        let mut again = Vec::new();
+        for group in groups.chain(inventory.ungrouped_plan(&namespace, &name)) {
+            let report = group.id().and_then(|id| reports.remove(id));
+            let label = name_of(&group);
+            let mut is_done = true;
+            for progress in self.advance_group(round, &group, report, nodes.as_ref()).await? {
+                match progress {
+                    Progress::Done => continue,
+                    Progress::Again(_) if is_last => self.undone.extend([Note::unsettled(label.clone())]),
+                    Progress::Again(at) => again.push(at),
+                    Progress::Stuck(note) => self.undone.extend([note]),
+                }
+                is_done = false;
+            }
+            if let Some(report) = report.filter(|_| is_done) {
+                self.delete(round, report, label).await;
+            }
+        }
+        for report in reports.into_values() {
+            if report.record().is_ok_and(|record| record.is_empty()) {
+                self.delete(round, report, None).await;
+            } else {
+                self.undone.insert(Note::group_unknown(&format!("NodeLabelReport {}", report.meta.name)));
+            }
+        }
+        // Going by the latest saves a round for each Machine's own head start.
+        Ok(again.into_iter().max())
+    }
+
+    fn observe(&mut self, machine: &Machine, round: &Round<'_>) {
+        let (labels, now) = (&machine.meta.labels, Timestamp::now());
+        let first_sight = || (labels.clone(), LabelClock::new(now));
+        let (old, clock) = self.clocks.entry(machine.meta.uid.clone()).or_insert_with(first_sight);
+        clock.observe(old, labels, now, round.head_start);
+        old.clone_from(labels);
+    }
+
+    async fn list_nodes(&mut self, round: &Round<'_>) -> Result<Nodes, LinkFault> {
+        let workload = match &self.workload {
+            Some(known) => known.clone(),
+            None => round.management.workload(&self.namespace, &self.name).await,
+        };
+        let nodes = async { workload.clone()?.list_nodes().await }.await;
+        self.workload = Some(nodes.as_ref().map_err(Clone::clone).and(workload));
+        nodes
+    }
+
+    async fn advance_group(
+        &mut self,
+        round: &Round<'_>,
+        group: &GroupPlan,
+        report: Option<&Report>,
+        nodes: Result<&Nodes, &LinkFault>,
+    ) -> Result<Vec<Progress>> {
+        let pool_record = report.map_or_else(|| Ok(Record::default()), Report::record);
+        let mut tasks = Vec::new();
+        for subject in round.inventory.subjects(group) {
+            let (machine, node) = (subject.machine(), round.inventory.node_of(group, subject, nodes));
+            let mut context = Context::at(Timestamp::now());
+            context.head_start = round.head_start;
+            context.machine_clock =
+                machine.and_then(|it| self.clocks.get(&it.meta.uid)).map(|(_, clock)| clock);
+            context.pool_record = pool_record.as_ref().map_err(|cause| *cause);
+            let step = release(group, subject, node, &context, round.mode);
+            self.ensure_not_undone(subject, &step)?;
+            tasks.push(Task { machine, node: node.node(), step });
+        }
+        let writes = stream::iter(&tasks).map(|task| self.write(round, task));
+        let results: Vec<_> = writes.buffered(WRITES_AT_ONCE).collect().await;
+        Ok(tasks.into_iter().zip(results).map(|(task, result)| self.account(group, task, result)).collect())
+    }
+
+    /// A controller without leader election has no Lease to give it away.
+    fn ensure_not_undone(&self, subject: Subject<'_>, step: &ReleaseStep) -> Result<()> {
+        let Some(machine) = subject.machine() else { return Ok(()) };
+        let is_back = (is_ours(machine) && self.disowned.contains(&machine.meta.uid))
+            || (matches!(step, ReleaseStep::Machine(_)) && self.machines_written.contains(&machine.meta.uid));
+        ensure!(
+            !is_back,
+            "Machine {}/{} has our claims again, so a controller is still running. Stop it and run release again",
+            machine.meta.namespace,
+            machine.meta.name
+        );
+        Ok(())
+    }
+
+    /// Says whether it wrote.
+    async fn write(&self, round: &Round<'_>, task: &Task<'_>) -> Result<bool, Error> {
+        match (&task.step, task.machine, task.node, &self.workload) {
+            (ReleaseStep::Machine(change), Some(machine), ..) => {
+                round.management.write_machine(&machine.meta, change).await?;
+            }
+            (ReleaseStep::Forget(_), Some(machine), ..) if is_ours(machine) => {
+                round.management.disown_machine(&machine.meta).await?;
+            }
+            (ReleaseStep::Node(change), _, Some(node), Some(Ok(workload))) => {
+                workload.write_node(node, change, true).await?;
+            }
+            _ => return Ok(false),
+        }
+        Ok(true)
+    }
+
+    fn account(&mut self, group: &GroupPlan, task: Task<'_>, written: Result<bool, Error>) -> Progress {
+        let kind = if matches!(task.step, ReleaseStep::Node(_)) { "Node" } else { "Machine" };
+        let wrote = match written {
+            Ok(wrote) => wrote,
+            Err(error) if error.failure.is_race() => return Progress::Again(Timestamp::now()),
+            Err(error) => return Progress::Stuck(Note::write_failed(name_of(group), kind, &error)),
+        };
+        let machine = task.machine.filter(|_| wrote).map(|machine| machine.meta.uid.clone());
+        match task.step {
+            ReleaseStep::Blocked(issue) => return Progress::Stuck(Note::of_issue(name_of(group), &issue)),
+            ReleaseStep::Wait(until) => return Progress::Again(until),
+            ReleaseStep::Machine(_) => self.machines_written.extend(machine),
+            ReleaseStep::Node(_) => self.nodes_written.extend(task.node.map(|node| node.uid.clone())),
+            ReleaseStep::Forget(leftovers) => {
+                self.kept
+                    .extend(leftovers.iter().map(|leftover| Note::of_leftover(name_of(group), leftover)));
+                self.disowned.extend(machine);
+            }
+        }
+        if wrote { Progress::Again(Timestamp::now()) } else { Progress::Done }
+    }
+
+    async fn delete(&mut self, round: &Round<'_>, report: &Report, group: Option<String>) {
+        if let Err(error) = round.management.delete_report(&report.meta).await {
+            self.undone.insert(Note::write_failed(group, "NodeLabelReport", &error));
+        }
+    }
+
+    pub(super) fn finish(self) -> ClusterOutcome {
+        ClusterOutcome {
+            namespace: self.namespace,
+            name: self.name,
+            machines: self.machines_written.union(&self.disowned).count(),
+            nodes: self.nodes_written.len(),
+            kept: self.kept,
+            undone: self.undone,
+        }
+    }
+}
+
+fn name_of(group: &GroupPlan) -> Option<String> {
+    group.id().map(|id| format!("{} {}", id.kind, id.name))
+}

@@ -1,0 +1,141 @@
+//! `release`: takes back what the controller wrote, before it is uninstalled.
+//!
+//! It works in rounds. Each reads everything afresh and takes the one next step that `plan` gives for each
+//! Machine, so a write that lost a race is simply planned again.
+
+mod cluster;
+mod lease;
+mod outcome;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use capi_label_sync_access::Management;
+use capi_label_sync_api::view::Report;
+use capi_label_sync_api::{Name, Namespace};
+use capi_label_sync_plan::{HeadStart, Installation, Inventory, Kind, ReleaseMode, is_ours};
+use futures::{StreamExt, TryStreamExt, stream};
+use jiff::Timestamp;
+
+use self::cluster::ClusterRelease;
+use self::outcome::Outcome;
+use crate::Answer;
+use crate::cluster_args::ClusterArgs;
+use crate::output::OutputArgs;
+
+/// Five are enough when no write loses a race.
+const MAX_ROUNDS: usize = 20;
+const CLUSTERS_AT_ONCE: usize = 8;
+
+const EXAMPLES: &str = "\
+Examples:
+  kubectl -n capi-label-sync-system scale deployment capi-label-sync --replicas=0
+  capi-label-sync release -A
+  capi-label-sync release -n prod --keep-labels";
+
+/// After stopping the controller, take back its labels, annotations and taints
+#[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// Leave everything on the Machines and Nodes, and give up only the claims to it
+    #[arg(long)]
+    keep_labels: bool,
+
+    /// How long Cluster API gets to copy a Machine's change to its Node first
+    #[arg(long, value_name = "DURATION", default_value = "2s", value_parser = humantime::parse_duration)]
+    core_head_start: Duration,
+
+    #[command(flatten)]
+    output: OutputArgs,
+
+    #[command(flatten)]
+    cluster: ClusterArgs,
+}
+
+/// One reading of the management cluster.
+struct Round<'a> {
+    management: &'a Management,
+    mode: ReleaseMode,
+    head_start: HeadStart,
+    inventory: Inventory,
+    reports: Vec<Report>,
+}
+
+pub async fn run(args: &Args) -> Result<Answer> {
+    let management = args.cluster.management().await?;
+    let namespace = args.cluster.scope(&management.client()).map(Namespace::from);
+    let read = || Round::read(&management, args, namespace.as_ref());
+    lease::ensure_free(&management, namespace.as_ref(), &read().await?.reports).await?;
+
+    let mut clusters = BTreeMap::new();
+    for remaining in (0..MAX_ROUNDS).rev() {
+        let round = read().await?;
+        for (namespace, name) in round.served_clusters() {
+            clusters
+                .entry((namespace.clone(), name.clone()))
+                .or_insert_with(|| ClusterRelease::new(namespace, name));
+        }
+        let steps =
+            stream::iter(clusters.values_mut()).map(|cluster| cluster.advance(&round, remaining == 0));
+        let again: Vec<_> = steps.buffer_unordered(CLUSTERS_AT_ONCE).try_collect().await?;
+        let Some(at) = again.into_iter().flatten().min() else { break };
+        tokio::time::sleep(at.duration_since(Timestamp::now()).try_into().unwrap_or_default()).await;
+    }
+
+    let outcome =
+        Outcome { namespace, clusters: clusters.into_values().map(ClusterRelease::finish).collect() };
+    args.output.print(&outcome)?;
+    let unfinished = outcome.clusters.iter().filter(|cluster| !cluster.undone.is_empty()).count();
+    ensure!(
+        unfinished == 0,
+        "{unfinished} of {} Clusters not released in full. What is left keeps its record: mend the cause and \
+         run release again, before you delete the CRDs",
+        outcome.clusters.len()
+    );
+    Ok(Answer::Fine)
+}
+
+impl<'a> Round<'a> {
+    async fn read(management: &'a Management, args: &Args, namespace: Option<&Namespace>) -> Result<Self> {
+        // No policy is read: the record alone says what is ours.
+        let mut inventory = Inventory::new(Installation::default());
+        let kinds = [
+            Kind::Cluster,
+            Kind::MachineDeployment,
+            Kind::MachineSet,
+            Kind::MachinePool,
+            Kind::MachineHealthCheck,
+            Kind::Machine,
+        ];
+        management.load(&mut inventory, &kinds, namespace).await?;
+        management.load_control_planes(&mut inventory, namespace).await?;
+        let mut unreadable = inventory.names(&Kind::Machine);
+        unreadable.retain(|(namespace, name)| inventory.is_unreadable(&Kind::Machine, namespace, name));
+        if let Some((namespace, name)) = unreadable.first() {
+            bail!("Machine {namespace}/{name} can't be decoded: correct or delete it");
+        }
+
+        let mut reports = Vec::new();
+        if management.is_installed() {
+            for seen in management.list_reports(namespace).await.context("NodeLabelReports can't be read")? {
+                let (namespace, name) = (seen.namespace, seen.name);
+                let unreadable =
+                    || format!("NodeLabelReport {namespace}/{name} can't be decoded: correct or delete it");
+                reports.push(seen.view.with_context(unreadable)?);
+            }
+        }
+        let mode = if args.keep_labels { ReleaseMode::KeepLabels } else { ReleaseMode::TakeBack };
+        Ok(Self { management, mode, head_start: HeadStart::After(args.core_head_start), inventory, reports })
+    }
+
+    /// The Clusters that show a trace of the controller. No other is contacted.
+    fn served_clusters(&self) -> BTreeSet<(Namespace, Name)> {
+        let names = self.inventory.names(&Kind::Machine);
+        let machines = names.iter().filter_map(|(namespace, name)| self.inventory.machine(namespace, name));
+        let marked =
+            machines.filter(|machine| is_ours(machine)).map(|machine| (&machine.meta, &machine.cluster));
+        let reported = self.reports.iter().map(|report| (&report.meta, &report.spec.cluster_name));
+        marked.chain(reported).map(|(meta, cluster)| (meta.namespace.clone(), cluster.clone())).collect()
+    }
+}

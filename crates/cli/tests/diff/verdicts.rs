@@ -1,0 +1,168 @@
+//! What is said of each kind of edit. The end-to-end tests hold the verdicts against real Cluster API.
+
+use serde_json::{Value, json};
+
+use crate::{GPU, diff, each, edit, group, pair, patched};
+
+fn spec(spec: &Value) -> String {
+    patched(&json!({"spec": spec}))
+}
+
+fn machine(machine: &Value) -> String {
+    spec(&json!({"template": {"spec": machine}}))
+}
+
+#[test]
+fn a_rollout_names_the_field_responsible_and_exits_1() {
+    let select = |labels: Value| {
+        spec(&json!({"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}}}))
+    };
+    for (new, field) in [
+        (machine(&json!({"version": "v1.34.0"})), "spec.template.spec.version"),
+        (machine(&json!({"failureDomain": null})), "spec.template.spec.failureDomain"),
+        (
+            machine(&json!({"bootstrap": {"configRef": {"name": "b"}}})),
+            "spec.template.spec.bootstrap.configRef",
+        ),
+        (
+            machine(&json!({"bootstrap": {"dataSecretName": ""}})),
+            "spec.template.spec.bootstrap.dataSecretName",
+        ),
+        (machine(&json!({"infrastructureRef": {"kind": "Other"}})), "spec.template.spec.infrastructureRef"),
+        (spec(&json!({"rolloutAfter": "2020-01-01T00:00:00Z"})), "spec.rollout.after"),
+        (select(json!({"pool": "other"})), "spec.selector"),
+        (select(json!({"zone": "a"})), "spec.selector"),
+    ] {
+        diff(GPU, &new).exits(1).says("prod/gpu: rollout");
+        assert_eq!(each(&group(GPU, &new)["rolloutFields"], "field"), [field]);
+    }
+}
+
+#[test]
+fn an_edit_in_place_names_its_field_and_exits_0() {
+    for (new, field) in [
+        (spec(&json!({"replicas": 5})), "spec.replicas"),
+        (spec(&json!({"strategy": {"type": "OnDelete"}})), "spec.rollout.strategy.type"),
+        (spec(&json!({"rolloutAfter": "2999-01-01T00:00:00Z"})), "spec.rollout.after"),
+        (spec(&json!({"selector": {"matchLabels": null}})), "spec.selector"),
+        (spec(&json!({"selector": {"matchLabels": {"node-role.kubernetes.io/gpu": ""}}})), "spec.selector"),
+        (
+            spec(&json!({"template": {"metadata": {"annotations": {"a": "b"}}}})),
+            "spec.template.metadata.annotations[a]",
+        ),
+        (machine(&json!({"nodeDrainTimeout": "1h"})), "spec.template.spec.deletion.nodeDrainTimeoutSeconds"),
+        (machine(&json!({"later": {"field": 1}})), "spec.template.spec.later.field"),
+    ] {
+        diff(GPU, &new).exits(0).says("prod/gpu: in place").says(&format!("    {field}: "));
+    }
+}
+
+#[test]
+fn another_spelling_of_the_same_group_is_unchanged() {
+    let reference = |group| json!({"apiVersion": null, "apiGroup": group});
+    let v1beta2 = patched(&json!({
+        "apiVersion": "cluster.x-k8s.io/v1beta2",
+        "spec": {"rollout": {"after": "2020-01-01T01:00:00+01:00"}, "template": {"spec": {
+            "version": "1.33.1",
+            "nodeDrainTimeout": null,
+            "deletion": {"nodeDrainTimeoutSeconds": 300},
+            "bootstrap": {"configRef": reference("bootstrap.cluster.x-k8s.io")},
+            "infrastructureRef": reference("infrastructure.cluster.x-k8s.io"),
+        }}},
+    }));
+    let v1beta1 = spec(&json!({"rolloutAfter": "2020-01-01T00:00:00Z"}));
+    diff(&v1beta1, &v1beta2).exits(0).says("prod/gpu: unchanged");
+    diff(&v1beta2, &v1beta1).exits(0).says("prod/gpu: unchanged");
+}
+
+#[test]
+fn a_template_change_that_is_held_back_still_exits_1() {
+    for (hold, why) in [
+        (json!({"paused": true}), "paused"),
+        (json!({"strategy": {"type": "OnDelete"}}), "OnDelete"),
+        (json!({"replicas": 0}), "no replicas"),
+    ] {
+        let old = spec(&hold);
+        diff(&old, edit(&old, "v1.33.1", "v1.34.0")).exits(1).says(why);
+    }
+}
+
+#[test]
+fn a_rollout_set_for_later_is_a_warning() {
+    let new = spec(&json!({"rolloutAfter": "2999-01-01T00:00:00Z"}));
+    diff(GPU, new).exits(0).says("every Machine will be replaced at 2999-01-01T00:00:00Z");
+}
+
+#[test]
+fn added_and_removed_groups_are_listed() {
+    diff(GPU, edit(GPU, "name: gpu", "name: cpu")).exits(0).says("prod/cpu: added").says("prod/gpu: removed");
+}
+
+#[test]
+fn a_group_with_no_namespace_is_matched_with_its_namesake() {
+    let rendered = edit(&edit(GPU, "  namespace: prod\n", ""), "v1.33.1", "v1.34.0");
+    diff(GPU, &rendered).exits(1).says("prod/gpu: rollout");
+    diff(&rendered, GPU).exits(1).says("prod/gpu: rollout");
+
+    let desk = pair(format!("{GPU}---\n{}", edit(GPU, "namespace: prod", "namespace: test")), rendered);
+    desk.run("diff old.yaml new.yaml").fails_with("namesakes in prod and test: say which with -n");
+    desk.run("diff old.yaml new.yaml -n test").exits(1).says("test/gpu: rollout");
+}
+
+#[test]
+fn an_edit_that_cluster_api_would_reject_gets_no_verdict() {
+    diff(GPU, spec(&json!({"clusterName": "other"}))).fails_with("clusterName can't change");
+    let mismatched = spec(&json!({"selector": {"matchLabels": {"pool": "b"}}}));
+    diff(GPU, &mismatched)
+        .fails_with("at new.yaml:1, spec.template.metadata.labels must match spec.selector");
+    diff(&mismatched, GPU).fails_with("at old.yaml:1");
+}
+
+fn object(api_group: &str, kind: &str, spec: &str) -> String {
+    format!(
+        "---\napiVersion: {api_group}/v1beta1\nkind: {kind}\nmetadata: {{name: gpu, namespace: prod}}\nspec: {spec}\n"
+    )
+}
+
+#[test]
+fn a_change_whose_effect_is_decided_elsewhere_is_never_in_place() {
+    let core = |kind, spec| object("cluster.x-k8s.io", kind, spec);
+    let cluster = core("Cluster", "{topology: {class: c, variables: [{name: image, value: before}]}}");
+    let class_template = core("ClusterClass", "{workers: [{ref: {kind: AWSMachineTemplate, name: gpu}}]}")
+        + &object("infrastructure.cluster.x-k8s.io", "AWSMachineTemplate", "{ami: before}");
+    for (old, kind) in [
+        (cluster.clone(), "Cluster"),
+        (core("ClusterClass", "{patches: [before]}"), "ClusterClass"),
+        (class_template, "AWSMachineTemplate"),
+        (core("MachinePool", "{template: {spec: {version: before}}}"), "MachinePool"),
+        (
+            object("controlplane.cluster.x-k8s.io", "KubeadmControlPlane", "{version: before}"),
+            "KubeadmControlPlane",
+        ),
+    ] {
+        let old = format!("{GPU}{old}");
+        let new = edit(&old, "before", "after");
+        let verdict = format!("can't judge {kind} prod/gpu");
+        diff(&old, &old).exits(0);
+        diff(&old, &new).says(&verdict).fails_with(&verdict);
+        diff(&old, edit(&new, "v1.33.1", "v1.34.0")).says(&verdict).exits(1);
+    }
+    diff(&cluster, edit(&cluster, "before", "after")).fails_with("spec.topology changed");
+    diff(&cluster, &cluster).fails_with("no MachineDeployment");
+}
+
+#[test]
+fn scaling_a_control_plane_is_no_reason_to_stop() {
+    let old =
+        GPU.to_owned() + &object("controlplane.cluster.x-k8s.io", "KubeadmControlPlane", "{replicas: 1}");
+    diff(&old, edit(&old, "{replicas: 1}", "{replicas: 3}")).exits(0);
+}
+
+#[test]
+fn a_template_edited_under_its_own_name_rolls_nothing_and_gets_a_warning() {
+    let old =
+        GPU.to_owned() + &object("infrastructure.cluster.x-k8s.io", "Metal3MachineTemplate", "{image: a}");
+    diff(&old, edit(&old, "image: a", "image: b"))
+        .exits(0)
+        .says("Metal3MachineTemplate prod/gpu changed under the same name");
+}
