@@ -1,0 +1,110 @@
+//! `cargo xtask demo`.
+
+use std::time::Instant;
+
+use anyhow::{Context, Result, anyhow};
+use capi_label_sync_e2e::tools::{self, Program};
+use capi_label_sync_e2e::{CoreVersion, Group, Lab};
+
+const ROLE: &str = "node-role.kubernetes.io/gpu";
+const TEAM: &str = "example.com/team";
+const TIER: &str = "node.cluster.x-k8s.io/tier";
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Leave the lab running until Ctrl-C, and print its kubeconfigs
+    #[arg(long)]
+    keep: bool,
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    tools::product()?;
+    tokio::runtime::Runtime::new()?.block_on(async {
+        let core = CoreVersion::Current;
+        println!("Starting etcd, two API servers and Cluster API {} on loopback", core.tag());
+        let lab = Lab::start("demo", core).await?;
+        Box::pin(show(&lab, args.keep)).await.map_err(|error| anyhow!("{error:#}\n\n{}", lab.post_mortem()))
+    })
+}
+
+async fn show(lab: &Lab, keep: bool) -> Result<()> {
+    println!("Applying `capi-label-sync manifests` and starting `capi-label-sync run`");
+    let controller = lab.controller().everywhere().flag("--leader-elect").start().await?;
+    println!("Creating a Cluster with a control plane and two MachineDeployments");
+    let cluster = lab.cluster("prod").control_plane_replicas(1).ready().await?;
+    let deployment = |name, replicas| lab.deployment(name).in_cluster(&cluster).replicas(replicas).ready();
+    let (gpu, _, _) =
+        tokio::try_join!(deployment("gpu", 3), deployment("general", 2), cluster.control_plane())?;
+    show_nodes(&gpu).await?;
+
+    step(lab, &gpu, "Add two labels", &[(ROLE, Some("")), (TIER, Some("silver"))]).await?;
+    step(lab, &gpu, "Change one", &[(TIER, Some("gold"))]).await?;
+    println!("\n== Ask why a label doesn't arrive");
+    let unscoped = format!("{TEAM}=ml");
+    println!("\nmanagement$ kubectl label machinedeployment gpu {unscoped}");
+    print!("{}", lab.kubectl(&["label", "machinedeployment", "gpu", &unscoped]).succeeds().await?);
+    show_command(lab, &["status", "--wait"]).await?;
+    show_command(lab, &["explain", "gpu"]).await?;
+    step(lab, &gpu, "Remove the first two", &[(ROLE, None), (TIER, None)]).await?;
+
+    println!("\nThe MachineSet and Machines that gpu had at the start, and still has:");
+    for identity in gpu.identities().await? {
+        println!("  {identity}");
+    }
+    if keep {
+        let management = lab.file("management.kubeconfig", lab.kubeconfig().to_string())?;
+        let workload = lab.file("workload.kubeconfig", cluster.workload().admin().to_string())?;
+        println!("\nThe lab is running until you press Ctrl-C.");
+        println!("  management cluster  export KUBECONFIG={management}");
+        println!("  workload cluster    export KUBECONFIG={workload}");
+        println!("  kubectl             {}", Program::Kubectl.path()?.display());
+        println!("  capi-label-sync     {}", tools::product()?.display());
+        println!("  controller's log    {}", controller.log_path().display());
+        tokio::signal::ctrl_c().await?;
+    }
+    Ok(())
+}
+
+/// Runs one `kubectl label`, where `None` removes a key, and shows what came of it.
+async fn step(lab: &Lab, group: &Group, title: &str, labels: &[(&str, Option<&str>)]) -> Result<()> {
+    let edits =
+        labels.iter().map(|(key, value)| value.map_or(format!("{key}-"), |value| format!("{key}={value}")));
+    let edits: Vec<String> = edits.collect();
+    let mut args = vec!["label", "machinedeployment", group.name(), "--overwrite"];
+    args.extend(edits.iter().map(String::as_str));
+    println!("\n== {title}\n\nmanagement$ kubectl {}", args.join(" "));
+
+    let started = Instant::now();
+    print!("{}", lab.kubectl(&args).succeeds().await?);
+    show_command(lab, &["status", group.name(), "--wait"]).await?;
+    group
+        .nodes_eventually("follows", |node| labels.iter().all(|(key, value)| node.label(key) == *value))
+        .await?;
+    let (nodes, mut last) = (group.nodes().await?, started);
+    for node in &nodes {
+        for (key, _) in labels {
+            last = last.max(node.history()?.label_changed(key).context("a label never changed")?);
+        }
+    }
+    show_nodes(group).await?;
+    group.assert_no_rollout().await?;
+    let (count, seconds) = (nodes.len(), (last - started).as_secs_f64());
+    println!(
+        "\n{count} Nodes followed in {seconds:.2} s, kubectl included. Same Machine UIDs: none was replaced."
+    );
+    Ok(())
+}
+
+async fn show_command(lab: &Lab, args: &[&str]) -> Result<()> {
+    println!("\nmanagement$ capi-label-sync {}", args.join(" "));
+    let output = lab.cli(args).await?.exits(0)?;
+    print!("{}{}", output.stderr, output.stdout);
+    Ok(())
+}
+
+async fn show_nodes(group: &Group) -> Result<()> {
+    let args = ["get", "nodes", "-L", TIER];
+    println!("\nworkload$ kubectl {}", args.join(" "));
+    print!("{}", group.cluster().workload().kubectl(&args).succeeds().await?);
+    Ok(())
+}

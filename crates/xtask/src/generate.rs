@@ -1,0 +1,50 @@
+//! `generate [--check]`: the files that are made from others.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use capi_label_sync_api::crds;
+use capi_label_sync_e2e::tools::{self, Program};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Write nothing, and fail if a file is stale
+    #[arg(long)]
+    check: bool,
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    let root = tools::checkout();
+    let save = |file: &str, source: &str, yaml: &str| {
+        let wanted = format!("# Written by `cargo xtask generate` from {source}.\n{yaml}");
+        let path = root.join(file);
+        // Leaving a current file untouched spares a rebuild.
+        if fs::read_to_string(&path).is_ok_and(|found| found == wanted) {
+            return Ok(());
+        }
+        ensure!(!args.check, "{file} is stale: run `cargo xtask generate` and commit the result");
+        eprintln!("wrote {file}");
+        fs::write(path, wanted).with_context(|| format!("can't write {file}"))
+    };
+
+    for crd in crds() {
+        let file = format!("config/crd/{}.yaml", crd.spec.names.plural);
+        save(&file, "the Rust types", &serde_saphyr::to_string(&crd)?)?;
+    }
+    let metadata = "config/clusterctl/metadata.yaml";
+    save("crates/cli/src/manifests/metadata.yaml", metadata, &fs::read_to_string(root.join(metadata))?)?;
+    let components = without_crds(&kustomize(&root.join("config/clusterctl"))?);
+    save("crates/cli/src/manifests/components.yaml", "config/clusterctl", &components)
+}
+
+fn kustomize(dir: &Path) -> Result<String> {
+    tools::run(Command::new(Program::Kubectl.path()?).arg("kustomize").arg(dir))
+}
+
+/// The binary has the types themselves, so its CRDs can't lag behind what it writes.
+fn without_crds(yaml: &str) -> String {
+    let is_crd = |object: &str| object.lines().any(|line| line == "kind: CustomResourceDefinition");
+    yaml.split("\n---\n").filter(|object| !is_crd(object)).collect::<Vec<_>>().join("\n---\n")
+}

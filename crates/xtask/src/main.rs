@@ -1,0 +1,41 @@
+//! Development commands of capi-label-sync.
+
+mod bench;
+mod demo;
+mod generate;
+mod image;
+mod soak;
+mod test;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Parser;
+
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask", about = "Development commands of capi-label-sync")]
+enum Task {
+    /// Time a release build beside core and a bare client, and count what it costs
+    Bench(capi_label_sync_e2e::bench::Options),
+    /// Start real servers and core, label a MachineDeployment with kubectl, and watch its Nodes follow
+    Demo(demo::Args),
+    /// Write the CRDs in config/crd, and the copy of config/ that the binary embeds
+    Generate(generate::Args),
+    /// Build the Dockerfile with buildah on local bases, and run the image as the Deployment would
+    Image(image::Args),
+    /// Throw random edits and faults at the controller in the lab, and check its promises
+    Soak(soak::Args),
+    /// Run every test: those that need no server, then the scenarios in the lab
+    Test(test::Args),
+}
+
+fn main() -> Result<ExitCode> {
+    match Task::parse() {
+        Task::Bench(options) => bench::run(&options).map(|()| ExitCode::SUCCESS),
+        Task::Demo(args) => demo::run(&args).map(|()| ExitCode::SUCCESS),
+        Task::Generate(args) => generate::run(&args).map(|()| ExitCode::SUCCESS),
+        Task::Image(args) => image::run(&args).map(|()| ExitCode::SUCCESS),
+        Task::Soak(args) => soak::run(&args).map(|()| ExitCode::SUCCESS),
+        Task::Test(args) => test::run(&args),
+    }
+}

@@ -1,0 +1,183 @@
+//! The soak's groups, the values that each key has been given, and the random steps.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use anyhow::Result;
+use capi_label_sync_e2e::{Controller, Fault, Group, Lab, NodeOptions, Object, Proxy};
+use fastrand::Rng;
+use serde_json::json;
+
+use super::promises;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Source {
+    Group,
+    Template,
+    Policy,
+}
+
+/// Core copies the default domains to Nodes, and `example.com` is the controller's alone.
+const EDITED: [(&str, Source); 6] = [
+    ("node.cluster.x-k8s.io/tier", Source::Group),
+    ("node-restriction.kubernetes.io/team", Source::Group),
+    ("example.com/tier", Source::Group),
+    ("example.com/template", Source::Template),
+    ("example.com/policy", Source::Policy),
+    ("node.cluster.x-k8s.io/policy", Source::Policy),
+];
+/// Always wanted, and moved between the group and its policy.
+const MOVED: &str = "node.cluster.x-k8s.io/moved";
+/// Always wanted, and spoiled on Nodes and Machines.
+pub const DRIFTING: &str = "example.com/drifting";
+pub const STEADY: &str = "steady";
+/// On every group, and refused on a worker.
+pub const REFUSED: &str = "node-role.kubernetes.io/control-plane";
+/// A label in scope and a taint, which every Node registers with.
+pub const FOREIGN: &str = "example.com/foreign";
+
+pub struct Member {
+    pub group: Group,
+    policy: Object,
+    /// Every value that each key has been given, in order. No value is given twice.
+    pub given: BTreeMap<&'static str, Vec<Option<String>>>,
+    moved_is_on: Source,
+}
+
+pub struct Fleet<'a> {
+    pub lab: &'a Lab,
+    pub members: Vec<Member>,
+    pub controller: Controller,
+    /// To the management cluster, and to the members' workload cluster.
+    proxies: [Proxy; 2],
+    /// To another Cluster, whose server never answers properly.
+    hostile: Proxy,
+    values: u32,
+}
+
+impl Member {
+    async fn new(lab: &Lab, group: Group) -> Result<Self> {
+        let spec =
+            json!({"groupSelector": {"matchLabels": {"soak": group.name()}}, "include": ["example.com/*"]});
+        let policy = lab.policy(group.name(), spec).await?;
+        let labels = json!({"soak": group.name(), DRIFTING: STEADY, MOVED: STEADY, REFUSED: ""});
+        group.patch(json!({"metadata": {"labels": labels}})).await?;
+        let mut given: BTreeMap<_, _> = EDITED.iter().map(|(key, _)| (*key, vec![None])).collect();
+        given.insert(MOVED, vec![None, Some(STEADY.to_owned())]);
+        Ok(Self { group, policy, given, moved_is_on: Source::Group })
+    }
+
+    async fn write(&self, source: Source, key: &str, value: Option<&str>) -> Result<()> {
+        match source {
+            Source::Group => self.group.patch(json!({"metadata": {"labels": {key: value}}})).await,
+            Source::Template => self.group.patch(self.group.template_label_patch(key, value)).await,
+            Source::Policy => self.policy.patch(json!({"spec": {"labels": {key: value}}})).await,
+        }
+    }
+
+    async fn edit(&mut self, (key, source): (&'static str, Source), value: Option<String>) -> Result<()> {
+        self.write(source, key, value.as_deref()).await?;
+        self.given.entry(key).or_default().push(value);
+        Ok(())
+    }
+
+    /// As the manual says: add it to the new source, wait for `Synced`, remove it from the old.
+    async fn move_key(&mut self, lab: &Lab) -> Result<()> {
+        let to = if self.moved_is_on == Source::Group { Source::Policy } else { Source::Group };
+        self.write(to, MOVED, Some(STEADY)).await?;
+        lab.cli(&["status", self.group.name(), "--wait", "--timeout=90s"]).succeeds().await?;
+        self.write(self.moved_is_on, MOVED, None).await?;
+        self.moved_is_on = to;
+        Ok(())
+    }
+
+    async fn drift(&self, mut random: Rng) -> Result<()> {
+        let mut objects = self.group.machines().await?;
+        objects.extend(self.group.nodes().await?.iter().map(|node| Object::clone(node)));
+        let patch = json!({"metadata": {"labels": {DRIFTING: random.bool().then_some("drifted")}}});
+        objects[random.usize(..objects.len())].patch(patch).await
+    }
+
+    async fn scale(&self, replicas: u32) -> Result<()> {
+        // Scaling forgets which Machines there were, and the history of any Node that goes.
+        self.group.assert_no_rollout().await?;
+        promises::histories(self).await?;
+        self.group.scale(replicas).await
+    }
+}
+
+impl<'a> Fleet<'a> {
+    pub async fn start(lab: &'a Lab, head_start: &str) -> Result<Self> {
+        lab.install_manifests().await?;
+        let management = Proxy::to(lab.management(), lab.controller_kubeconfig().await?).await?;
+        let controller = lab.controller().everywhere().kubeconfig(management.kubeconfig());
+        let controller = controller.flag(format!("--core-head-start={head_start}")).start().await?;
+
+        let prod = lab.default_cluster().await?;
+        let workload = Proxy::to(prod.workload(), prod.kubeconfig()?).await?;
+        prod.set_label_sync_kubeconfig(workload.kubeconfig()).await?;
+        let far = lab.cluster("far").ready().await?;
+        let hostile = Proxy::to(far.workload(), far.kubeconfig()?).await?;
+        hostile.set(Fault::Drip);
+        far.set_label_sync_kubeconfig(hostile.kubeconfig()).await?;
+        lab.deployment("lost").in_cluster(&far).label(MOVED, STEADY).create().await?;
+
+        let nodes = NodeOptions::default().label(FOREIGN, STEADY).taint(&format!("{FOREIGN}:NoSchedule"));
+        let groups = [lab.deployment("gpu"), lab.deployment("general"), lab.pool_without_machines("spot")];
+        let mut members = Vec::new();
+        for group in groups {
+            members.push(Member::new(lab, group.replicas(3).nodes(nodes.clone()).ready().await?).await?);
+        }
+        Ok(Self { lab, members, controller, proxies: [management, workload], hostile, values: 0 })
+    }
+
+    pub fn mend(&self) {
+        self.proxies.iter().for_each(Proxy::mend);
+    }
+
+    /// Takes one step, and names its kind.
+    pub async fn step(&mut self, random: &mut Rng) -> Result<&'static str> {
+        let (proxy, at) = (&self.proxies[random.usize(..2)], random.usize(..self.members.len()));
+        let member = &mut self.members[at];
+        Ok(match random.u8(..100) {
+            0..50 => {
+                self.values += 1;
+                let value = (random.u8(..3) > 0).then(|| format!("v{}", self.values));
+                let what =
+                    if value.is_some() { "edits that set a label" } else { "edits that remove a label" };
+                member.edit(EDITED[random.usize(..EDITED.len())], value).await?;
+                what
+            }
+            50..65 => member.drift(random.fork()).await.map(|()| "drifts of a Node or Machine")?,
+            65..69 => member.scale(random.u32(2..=5)).await.map(|()| "scalings")?,
+            69..72 => {
+                self.proxies.iter().for_each(Proxy::mend);
+                member.move_key(self.lab).await.map(|()| "moves between sources")?
+            }
+            72..78 => {
+                self.proxies[0].mend();
+                self.controller.restart().await.map(|()| "restarts by kill -9")?
+            }
+            78..87 => {
+                proxy.set(Fault::DelayedWatches(Duration::from_millis(random.u64(200..3000))));
+                "spells of delayed watches"
+            }
+            87..91 => {
+                proxy.set(Fault::ExpiredWatches);
+                "spells of cut and expired watches"
+            }
+            91..95 => {
+                proxy.set(Fault::Status([429, 500, 503][random.usize(..3)]));
+                "spells of failing requests"
+            }
+            95..97 => {
+                self.hostile.set([Fault::Hang, Fault::Drip, Fault::Garbage][random.usize(..3)]);
+                "new tricks of the hostile cluster"
+            }
+            _ => {
+                proxy.mend();
+                "early ends of a spell"
+            }
+        })
+    }
+}

@@ -1,0 +1,236 @@
+//! A real kube-apiserver, for a management or a workload cluster.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use k8s_openapi::api::authentication::v1::TokenRequest;
+use k8s_openapi::api::core::v1::ServiceAccount;
+use kube::api::{ApiResource, GroupVersionKind, PostParams};
+use kube::core::GroupVersion;
+use kube::{Api, Client};
+use serde_json::{Value, json};
+
+use super::{Authority, Etcd, Identity, Kubeconfig};
+use crate::audit::{self, AuditLog};
+use crate::command::Command;
+use crate::objects::Object;
+use crate::process::{Process, Sandbox, free_port};
+use crate::tools::Program;
+
+const ADMINISTRATORS: &str = "system:masters";
+
+pub struct ApiServer {
+    process: Process,
+    port: u16,
+    admin: Kubeconfig,
+    client: Client,
+    pub(crate) audit: AuditLog,
+    pub(crate) authority: Arc<Authority>,
+    pub(crate) sandbox: Arc<Sandbox>,
+}
+
+impl ApiServer {
+    pub(crate) async fn start(
+        name: &str,
+        sandbox: &Arc<Sandbox>,
+        authority: &Arc<Authority>,
+        etcd: &Etcd,
+    ) -> Result<Self> {
+        let port = free_port()?;
+        let serving = authority.loopback_server()?;
+        let certificate = sandbox.write("tls.crt", serving.certificate)?;
+        let key = sandbox.write("tls.key", serving.key)?;
+        let audit = sandbox.path("audit.log");
+        let files: [(&str, PathBuf); 7] = [
+            ("--tls-cert-file", certificate.clone()),
+            ("--tls-private-key-file", key.clone()),
+            ("--service-account-key-file", certificate),
+            ("--service-account-signing-key-file", key),
+            ("--client-ca-file", sandbox.write("ca.crt", authority.pem())?),
+            ("--audit-policy-file", sandbox.write("audit-policy.json", audit::policy().to_string())?),
+            ("--audit-log-path", audit.clone()),
+        ];
+        let mut command = sandbox.command(Program::ApiServer.path()?);
+        for (flag, file) in files {
+            command.arg(flag).arg(file);
+        }
+        command.args([
+            &format!("--etcd-servers={}", etcd.url),
+            &format!("--etcd-prefix=/{name}-{port}"),
+            &format!("--secure-port={port}"),
+            "--bind-address=127.0.0.1",
+            "--advertise-address=127.0.0.1",
+            "--endpoint-reconciler-type=none",
+            "--service-cluster-ip-range=10.96.0.0/24",
+            "--service-account-issuer=https://lab.invalid",
+            "--authorization-mode=Node,RBAC",
+            "--enable-admission-plugins=NodeRestriction",
+            // These two count on controllers that don't run here.
+            "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
+            "--audit-log-maxsize=0",
+        ]);
+        // Memory is cheaper than CPU here.
+        command.env("GOGC", "200");
+        let admin = Kubeconfig::new(port, authority, &authority.user(audit::LAB_USER, ADMINISTRATORS)?);
+        let server = Self {
+            process: sandbox.spawn(name, command)?,
+            port,
+            client: admin.client()?,
+            admin,
+            audit: AuditLog(audit),
+            authority: authority.clone(),
+            sandbox: sandbox.clone(),
+        };
+        server.until_ready().await?;
+        Ok(server)
+    }
+
+    async fn until_ready(&self) -> Result<()> {
+        let ready = async || {
+            self.client.request_text(http::Request::get("/readyz").body(Vec::new())?).await?;
+            Ok(())
+        };
+        self.process.until_ready(ready).await
+    }
+
+    pub fn port(&self) -> u16 {
+        self.port
+    }
+
+    pub fn process(&self) -> &Process {
+        &self.process
+    }
+
+    pub fn stop(&self) -> Result<()> {
+        self.process.kill()
+    }
+
+    /// Starts it again, stopped or not, with the same address and data.
+    pub async fn restart(&self) -> Result<()> {
+        self.process.respawn()?;
+        self.until_ready().await
+    }
+
+    /// The lab's own administrator, whose requests the audit log leaves out.
+    pub fn client(&self) -> Client {
+        self.client.clone()
+    }
+
+    pub fn admin(&self) -> Kubeconfig {
+        self.admin.clone()
+    }
+
+    /// Any user: a tenant to bind roles to, or `system:node:NAME` in `system:nodes` for a kubelet.
+    pub fn user(&self, name: &str, group: &str) -> Result<Kubeconfig> {
+        Ok(Kubeconfig::new(self.port, &self.authority, &self.authority.user(name, group)?))
+    }
+
+    /// Another administrator, who can be told apart in the audit log.
+    pub fn administrator(&self, name: &str) -> Result<Kubeconfig> {
+        self.user(name, ADMINISTRATORS)
+    }
+
+    /// A certificate that this lab's kubeconfigs trust, for a scenario's own loopback server.
+    pub fn serving_identity(&self) -> Result<Identity> {
+        self.authority.loopback_server()
+    }
+
+    pub fn authority_pem(&self) -> String {
+        self.authority.pem()
+    }
+
+    /// A new token of a ServiceAccount that exists.
+    pub async fn token(&self, namespace: &str, service_account: &str) -> Result<String> {
+        let request: TokenRequest = serde_json::from_value(
+            json!({"metadata": {}, "spec": {"audiences": [], "expirationSeconds": 604_800}}),
+        )?;
+        let accounts = Api::<ServiceAccount>::namespaced(self.client(), namespace);
+        let granted = accounts.create_token_request(service_account, &PostParams::default(), &request).await;
+        let granted =
+            granted.with_context(|| format!("asking for a token of {namespace}/{service_account}"))?;
+        let granted = serde_json::to_value(granted)?;
+        Ok(granted["status"]["token"].as_str().context("no token was granted")?.into())
+    }
+
+    /// Makes a ServiceAccount in `kube-system` that has a ClusterRole. Deleting it revokes the kubeconfig.
+    pub async fn service_account(&self, name: &str, cluster_role: &str) -> Result<(Object, Kubeconfig)> {
+        let subject = json!({"kind": "ServiceAccount", "name": name, "namespace": "kube-system"});
+        let account = json!({
+            "apiVersion": "v1",
+            "kind": "ServiceAccount",
+            "metadata": {"name": name, "namespace": "kube-system"},
+        });
+        let account = self.apply(account).await?;
+        self.apply(json!({
+            "apiVersion": "rbac.authorization.k8s.io/v1",
+            "kind": "ClusterRoleBinding",
+            "metadata": {"name": name},
+            "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": cluster_role},
+            "subjects": [subject],
+        }))
+        .await?;
+        Ok((account, self.admin().with_token(&self.token("kube-system", name).await?)))
+    }
+
+    /// A handle on the object that `manifest` names, which need not exist.
+    pub fn object(&self, manifest: &Value) -> Result<Object> {
+        let text = |pointer| manifest.pointer(pointer).and_then(Value::as_str);
+        let required = |pointer| text(pointer).with_context(|| format!("a manifest has no {pointer}"));
+        let version: GroupVersion = required("/apiVersion")?.parse()?;
+        let kind: GroupVersionKind = version.with_kind(required("/kind")?);
+        let resource = ApiResource::from_gvk(&kind);
+        Ok(Object::new(self.client(), &resource, text("/metadata/namespace"), required("/metadata/name")?))
+    }
+
+    /// Server-side apply. A namespaced object must name its namespace.
+    pub async fn apply(&self, manifest: Value) -> Result<Object> {
+        let object = self.object(&manifest)?;
+        object.apply_as(audit::LAB_USER, &manifest).await?;
+        Ok(object)
+    }
+
+    /// Applies CRDs, and waits until they are served.
+    pub async fn install_crds(&self, crds: impl IntoIterator<Item = Value>) -> Result<()> {
+        let mut installed = Vec::new();
+        for crd in crds {
+            installed.push(self.apply(crd).await?);
+        }
+        for crd in installed {
+            crd.condition_eventually_is("Established", "True").await?;
+        }
+        Ok(())
+    }
+
+    /// Any program, with a scrubbed environment and this server's administrator as its `KUBECONFIG`.
+    pub fn command(&self, program: Result<PathBuf>, args: &[&str]) -> Command {
+        Command::new(self.sandbox.clone(), program, args, self.admin())
+    }
+
+    pub fn kubectl(&self, args: &[&str]) -> Command {
+        self.command(Program::Kubectl.path(), args)
+    }
+
+    /// The real kube-scheduler, until the result is dropped.
+    pub fn start_scheduler(&self) -> Result<Process> {
+        self.start_component(Program::Scheduler, &[])
+    }
+
+    /// The real kube-controller-manager, only to collect garbage, finish deleting namespaces and
+    /// aggregate ClusterRoles. Without it none of those happens.
+    pub fn start_controller_manager(&self) -> Result<Process> {
+        let controllers = "--controllers=garbagecollector,namespace,clusterrole-aggregation";
+        self.start_component(Program::ControllerManager, &[controllers, "--kube-api-qps=200"])
+    }
+
+    fn start_component(&self, program: Program, flags: &[&str]) -> Result<Process> {
+        let kubeconfig = self.sandbox.write("kubeconfig", self.admin.to_string())?;
+        let mut command = self.sandbox.command(program.path()?);
+        command
+            .arg("--kubeconfig")
+            .arg(kubeconfig)
+            .args(["--leader-elect=false", "--secure-port=0"])
+            .args(flags);
+        self.sandbox.spawn(program.name(), command)
+    }
+}

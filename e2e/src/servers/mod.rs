@@ -1,0 +1,21 @@
+//! The real servers, and how to reach them.
+
+mod api_server;
+mod core;
+mod credentials;
+mod etcd;
+mod probe;
+mod proxy;
+mod relay;
+mod workload;
+
+pub use api_server::ApiServer;
+pub(crate) use credentials::Authority;
+pub use credentials::{Identity, Kubeconfig};
+pub(crate) use etcd::Etcd;
+pub(crate) use probe::{http_get, http_ok};
+pub use proxy::{Fault, Proxy};
+pub use relay::Relay;
+pub use workload::Workload;
+
+pub use self::core::Core;

@@ -1,0 +1,32 @@
+//! The pinned programs that the lab runs. Each is installed on first use, into a cache outside the checkout.
+
+mod cache;
+mod cluster_api;
+mod go;
+mod kubernetes;
+mod product;
+
+pub use cache::run;
+pub use cluster_api::{CoreVersion, clusterctl, kubeadm_template_crd};
+pub(crate) use kubernetes::KUBERNETES_VERSION;
+pub use kubernetes::Program;
+pub use product::{cargo, checkout, product};
+
+/// Installs every tool now, so that no scenario's deadline has to cover a build.
+pub fn install_all() -> anyhow::Result<()> {
+    for program in Program::ALL {
+        program.path()?;
+    }
+    CoreVersion::Current.release()?;
+    CoreVersion::Older.release()?;
+    kubeadm_template_crd()?;
+    clusterctl().map(drop)
+}
+
+/// Installs only what every lab runs.
+pub(crate) fn install_basics(core: CoreVersion) -> anyhow::Result<()> {
+    for program in [Program::Etcd, Program::ApiServer, Program::Kubectl] {
+        program.path()?;
+    }
+    core.release().map(drop)
+}

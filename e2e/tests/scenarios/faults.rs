@@ -1,0 +1,202 @@
+//! Processes that die, and servers and networks that fail for a while.
+
+use anyhow::{Result, ensure};
+use capi_label_sync_e2e::{Fault, Kind, Lab, Relay, Scenario, eventually, scenario};
+use serde_json::json;
+
+use crate::keys::TIER;
+use crate::recovery::{
+    OURS, assert_went, follows, include_ours, proxied_controller, recovers, set, silver_group,
+    until_connections, workload_proxy,
+};
+
+const SILVER: Option<&str> = Some("silver");
+const GOLD: Option<&str> = Some("gold");
+const TIN: Option<&str> = Some("tin");
+
+pub fn scenarios() -> Vec<Scenario> {
+    vec![
+        scenario!(killed_halfway_through_a_change_or_a_removal_it_finishes_the_job).own_controller(),
+        scenario!(it_outlasts_core_and_either_api_server_going_down).alone(),
+        scenario!(watches_that_go_silent_are_replaced).own_controller(),
+        scenario!(watches_that_expire_are_followed_by_a_list).own_controller(),
+        scenario!(conflicts_and_a_retry_after_of_a_day_delay_it_only_while_they_last).own_controller(),
+        scenario!(a_kubeconfig_may_be_revoked_replaced_deleted_and_restored),
+        scenario!(a_cluster_made_again_under_its_name_starts_afresh_and_leaves_nothing_behind),
+    ]
+}
+
+async fn killed_halfway_through_a_change_or_a_removal_it_finishes_the_job(lab: &Lab) -> Result<()> {
+    let (controller, management) = proxied_controller(lab).await?;
+    let gpu = silver_group(lab, 3).await?;
+    let workload = workload_proxy(&gpu).await?;
+    let stages = [
+        ("kill -9 amid a change of Machines", &management, GOLD),
+        ("kill -9 amid a removal from Machines", &management, None),
+        ("kill -9 amid an addition to Nodes", &workload, TIN),
+        ("kill -9 amid a removal from Nodes", &workload, None),
+    ];
+    for (stage, proxy, value) in stages {
+        proxy.set(Fault::HangAfterPatches(1));
+        set(&gpu, value).await?;
+        proxy.until_hit(2).await?;
+        controller.kill()?;
+        let nodes = gpu.nodes().await?;
+        let is_behind = nodes.iter().any(|node| node.state().is_ok_and(|node| node.label(OURS) != value));
+        ensure!(is_behind, "the job was done before the {stage}");
+        proxy.mend();
+        recovers(stage, async { controller.restart().await.and(follows(&gpu, value).await) }).await?;
+    }
+    gpu.machines_eventually_lack(OURS).await?;
+    assert_went(&gpu, &[SILVER, GOLD, None, TIN, None]).await
+}
+
+async fn it_outlasts_core_and_either_api_server_going_down(lab: &Lab) -> Result<()> {
+    let controller = lab.controller().everywhere().flag("--leader-elect").start().await?;
+    let gpu = silver_group(lab, 2).await?;
+    let (node, workload) = (gpu.first_node().await?, gpu.cluster().workload());
+
+    // A group can't be edited without core's webhooks, and a policy can.
+    lab.core()?.stop()?;
+    lab.policy("more", json!({"labels": {"example.com/more": "yes"}})).await?;
+    gpu.until_report_mentions("webhooks").await?;
+    let drifted = gpu.nodes().await?.remove(1);
+    drifted.patch(json!({"metadata": {"labels": {OURS: null, TIER: "tin"}}})).await?;
+    drifted.eventually("is mended", |node| node.label(OURS) == SILVER && node.label(TIER) == SILVER).await?;
+    lab.core()?.restart(&[]).await?;
+    recovers("core being down", gpu.nodes_eventually_have("example.com/more", "yes")).await?;
+
+    workload.stop()?;
+    set(&gpu, GOLD).await?;
+    gpu.until_report_mentions("the Nodes can't be read").await?;
+    workload.restart().await?;
+    recovers("a restart of the workload API server", follows(&gpu, GOLD)).await?;
+
+    lab.management().stop()?;
+    controller.log_eventually_has("the Lease was lost").await?;
+    lab.management().restart().await?;
+    let edited = async {
+        eventually("the group can be edited", async || gpu.unlabel(OURS).await).await?;
+        gpu.nodes_eventually_lack(OURS).await
+    };
+    recovers("a restart of the management API server", edited).await?;
+    // Core's watches come back later than ours, and until then it lags by more than any head start. Only
+    // core copies this annotation, so it shows when core has caught up.
+    let probe = "node.cluster.x-k8s.io/probe";
+    gpu.first_machine().await?.annotate(probe, "yes").await?;
+    node.eventually("has the Machine's annotation", |node| node.annotation(probe).is_some()).await?;
+    gpu.unlabel(TIER).await?;
+    follows(&gpu, None).await?;
+    for key in [OURS, TIER] {
+        node.assert_history(key, &[None, SILVER, GOLD, None]).await?;
+    }
+    gpu.assert_no_rollout().await
+}
+
+async fn watches_that_go_silent_are_replaced(lab: &Lab) -> Result<()> {
+    lab.install_manifests().await?;
+    let management = Relay::to(lab.management()).await?;
+    let kubeconfig = lab.controller_kubeconfig().await?.at_port(management.port());
+    let _controller = lab.controller().kubeconfig(kubeconfig).start().await?;
+    let cluster = lab.cluster("prod").ready().await?;
+    let workload = Relay::to(cluster.workload()).await?;
+    cluster.set_label_sync_kubeconfig(cluster.kubeconfig()?.at_port(workload.port())).await?;
+    include_ours(lab).await?;
+    let gpu = lab.deployment("gpu").in_cluster(&cluster).ready().await?;
+    set(&gpu, SILVER).await?;
+    follows(&gpu, SILVER).await?;
+
+    management.silence_open_connections();
+    set(&gpu, GOLD).await?;
+    recovers("silent connections to the management cluster", follows(&gpu, GOLD)).await?;
+    assert_went(&gpu, &[SILVER, GOLD]).await?;
+
+    workload.silence_open_connections();
+    let node = gpu.first_node().await?;
+    node.unlabel(OURS).await?;
+    recovers("silent connections to the workload cluster", node.eventually_has(OURS, "gold")).await
+}
+
+async fn watches_that_expire_are_followed_by_a_list(lab: &Lab) -> Result<()> {
+    let (_controller, management) = proxied_controller(lab).await?;
+    let gpu = silver_group(lab, 1).await?;
+    let workload = workload_proxy(&gpu).await?;
+    management.set(Fault::ExpiredWatches);
+    workload.set(Fault::ExpiredWatches);
+    workload.until_hit(3).await?;
+    set(&gpu, GOLD).await?;
+    management.mend();
+    workload.mend();
+    recovers("expired watches", follows(&gpu, GOLD)).await?;
+    assert_went(&gpu, &[SILVER, GOLD]).await
+}
+
+async fn conflicts_and_a_retry_after_of_a_day_delay_it_only_while_they_last(lab: &Lab) -> Result<()> {
+    let (_controller, management) = proxied_controller(lab).await?;
+    let gpu = silver_group(lab, 1).await?;
+    let workload = workload_proxy(&gpu).await?;
+    let stages = [
+        ("409s from the workload cluster", &workload, Fault::WriteStatus(409), GOLD),
+        ("409s from the management cluster", &management, Fault::WriteStatus(409), None),
+        ("429s from the workload cluster", &workload, Fault::Status(429), TIN),
+        ("429s from the management cluster", &management, Fault::Status(429), None),
+    ];
+    for (stage, proxy, fault, value) in stages {
+        proxy.set(fault);
+        set(&gpu, value).await?;
+        proxy.until_hit(6).await?;
+        proxy.mend();
+        recovers(stage, follows(&gpu, value)).await?;
+    }
+    assert_went(&gpu, &[SILVER, GOLD, None, TIN, None]).await
+}
+
+async fn a_kubeconfig_may_be_revoked_replaced_deleted_and_restored(lab: &Lab) -> Result<()> {
+    let gpu = silver_group(lab, 1).await?;
+    let (cluster, workload) = (gpu.cluster(), gpu.cluster().workload());
+    cluster.set_label_sync_kubeconfig(cluster.kubeconfig()?.with_token("expired")).await?;
+    gpu.until_report_mentions("did not accept the credentials").await?;
+    set(&gpu, GOLD).await?;
+    let (_, fresh) = workload.service_account(lab.namespace(), "cluster-admin").await?;
+    cluster.set_label_sync_kubeconfig(fresh).await?;
+    recovers("a token that had expired", follows(&gpu, GOLD)).await?;
+
+    let old_address = Relay::to(workload).await?;
+    old_address.cut();
+    cluster.set_label_sync_kubeconfig(cluster.kubeconfig()?.at_port(old_address.port())).await?;
+    gpu.until_report_mentions("the Nodes can't be read").await?;
+    set(&gpu, TIN).await?;
+    cluster.set_label_sync_kubeconfig(cluster.kubeconfig()?).await?;
+    recovers("an address that had changed", follows(&gpu, TIN)).await?;
+
+    cluster.secret("kubeconfig").delete().await?;
+    cluster.secret("label-sync-kubeconfig").delete().await?;
+    gpu.until_report_mentions("prod-kubeconfig doesn't exist").await?;
+    set(&gpu, None).await?;
+    gpu.machines_eventually_lack(OURS).await?;
+    cluster.set_kubeconfig(cluster.kubeconfig()?).await?;
+    recovers("a deleted kubeconfig", follows(&gpu, None)).await?;
+    assert_went(&gpu, &[SILVER, GOLD, TIN, None]).await
+}
+
+async fn a_cluster_made_again_under_its_name_starts_afresh_and_leaves_nothing_behind(
+    lab: &Lab,
+) -> Result<()> {
+    let old = silver_group(lab, 1).await?;
+    let proxy = workload_proxy(&old).await?;
+    old.cluster().delete().await?;
+    old.cluster().eventually_gone().await?;
+    // The Secret still leads to the proxy, so a task that lived on would connect again.
+    recovers("a deleted Cluster's connections", until_connections(&proxy, |open| open == 0)).await?;
+    let metrics = lab.shared_controller()?.metrics().await?;
+    ensure!(!metrics.contains(lab.namespace()), "the Cluster is still in the metrics: {metrics}");
+
+    // The lab has no garbage collector, so the old group's report is still there too.
+    lab.object(Kind::SECRET, "prod-label-sync-kubeconfig").delete().await?;
+    let cluster = lab.cluster("prod").ready().await?;
+    let new =
+        lab.deployment("gpu").in_cluster(&cluster).label(OURS, "gold").label(TIER, "gold").ready().await?;
+    recovers("a Cluster made again", follows(&new, GOLD)).await?;
+    ensure!(proxy.open_connections() == 0, "the old Cluster's address is still in use");
+    assert_went(&new, &[GOLD]).await
+}

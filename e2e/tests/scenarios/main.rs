@@ -1,0 +1,70 @@
+//! Every end-to-end scenario, in one binary: `cargo xtask test [FILTER]`. Each topic has a module.
+
+mod clusterctl;
+mod command_line;
+mod connections;
+mod current_template_only;
+mod damage;
+mod diff;
+mod explain;
+mod faults;
+mod group_kinds;
+mod group_labels;
+mod install;
+mod keys;
+mod lab_itself;
+mod magnum;
+mod manual;
+mod monitoring;
+mod pause;
+mod policies;
+mod policy_schema;
+mod process;
+mod promises;
+mod recovery;
+mod refusals;
+mod release;
+mod replicas;
+mod restart_taints;
+mod runtime_classes;
+mod sources;
+mod startup_gate;
+mod status;
+mod tenants;
+
+use std::process::ExitCode;
+
+fn main() -> anyhow::Result<ExitCode> {
+    let topics = [
+        // One line for each module.
+        clusterctl::scenarios(),
+        command_line::scenarios(),
+        connections::scenarios(),
+        current_template_only::scenarios(),
+        damage::scenarios(),
+        diff::scenarios(),
+        explain::scenarios(),
+        faults::scenarios(),
+        group_kinds::scenarios(),
+        group_labels::scenarios(),
+        install::scenarios(),
+        lab_itself::scenarios(),
+        magnum::scenarios(),
+        monitoring::scenarios(),
+        pause::scenarios(),
+        policies::scenarios(),
+        policy_schema::scenarios(),
+        process::scenarios(),
+        promises::scenarios(),
+        refusals::scenarios(),
+        release::scenarios(),
+        replicas::scenarios(),
+        restart_taints::scenarios(),
+        runtime_classes::scenarios(),
+        sources::scenarios(),
+        startup_gate::scenarios(),
+        status::scenarios(),
+        tenants::scenarios(),
+    ];
+    capi_label_sync_e2e::run(topics.into_iter().flatten())
+}

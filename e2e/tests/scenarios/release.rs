@@ -1,0 +1,167 @@
+//! `capi-label-sync release`.
+
+use anyhow::{Result, ensure};
+use capi_label_sync_e2e::{Group, Kind, Lab, Relay, Scenario, scenario};
+use serde_json::json;
+
+use crate::keys::{RESTRICTED, ROLE, TIER};
+use crate::replicas::{replica, until_leading};
+
+const GATE: &str = "cluster.x-k8s.io/label-sync-pending";
+
+pub fn scenarios() -> Vec<Scenario> {
+    vec![
+        scenario!(release_takes_back_what_was_written_and_nothing_else).own_controller().on_both_cores(),
+        scenario!(keep_labels_gives_up_only_the_claims).own_controller().on_both_cores(),
+        scenario!(release_refuses_while_the_controller_runs).own_controller(),
+        scenario!(what_is_paused_or_unreachable_is_named_and_keeps_its_record).own_controller(),
+    ]
+}
+
+/// A MachineDeployment and a pool, each with a label from every source, and the controller stopped.
+async fn labelled_groups(lab: &Lab) -> Result<[Group; 2]> {
+    let gpu = lab.deployment("gpu").replicas(2).label(TIER, "gold").label(ROLE, "").template_label(ROLE, "");
+    let pool = lab.pool_without_machines("spot").label(TIER, "gold").template_label(ROLE, "");
+    let (gpu, pool, controller) = tokio::try_join!(gpu.ready(), pool.ready(), replica(lab).start())?;
+    let taints = [json!({"key": "gpu", "effect": "NoSchedule"})];
+    lab.policy(
+        "all",
+        json!({"labels": {"runtime": "spin"}, "annotations": {"note": "hi"}, "taints": taints}),
+    )
+    .await?;
+    gpu.first_machine().await?.label(RESTRICTED, "mine").await?;
+    gpu.first_node().await?.eventually_has(RESTRICTED, "mine").await?;
+    for group in [&gpu, &pool] {
+        group.nodes_eventually("is tainted", |node| node.taint("gpu").is_some()).await?;
+        group.until_synced().await?;
+    }
+    controller.terminate().await?;
+    Ok([gpu, pool])
+}
+
+async fn assert_no_claim_or_record(lab: &Lab) -> Result<()> {
+    for machine in lab.list(Kind::MACHINE).await? {
+        ensure!(!machine.to_string().contains("label-sync"), "still ours: {machine:#}");
+    }
+    ensure!(lab.list(Kind::REPORT).await?.is_empty(), "a report is left");
+    Ok(())
+}
+
+async fn core_alone_removes_the_template_label(gpu: &Group) -> Result<()> {
+    gpu.unlabel_template(ROLE).await?;
+    gpu.nodes_eventually_lack(ROLE).await?;
+    gpu.assert_history(ROLE, &[None, Some(""), None]).await?;
+    gpu.assert_no_rollout().await
+}
+
+async fn release_takes_back_what_was_written_and_nothing_else(lab: &Lab) -> Result<()> {
+    let [gpu, pool] = labelled_groups(lab).await?;
+    let node = gpu.first_node().await?;
+    node.taint(&format!("{GATE}:NoSchedule")).await?;
+    node.taint("theirs:NoSchedule").await?;
+    node.label("node.cluster.x-k8s.io/stray", "theirs").await?;
+
+    lab.cli(&["release"]).await?.exits(0)?.says("2 Machines")?.says("3 Nodes")?.says(ROLE)?;
+    for group in [&gpu, &pool] {
+        group.assert_history(TIER, &[None, Some("gold"), None]).await?;
+        group.assert_history("runtime", &[None, Some("spin"), None]).await?;
+        group.assert_history(ROLE, &[None, Some("")]).await?;
+        let taken = ["gpu", GATE];
+        group
+            .nodes_eventually("is clean", |it| {
+                it.annotation("note").is_none() && taken.iter().all(|key| it.taint(key).is_none())
+            })
+            .await?;
+    }
+    gpu.machines_eventually_lack(TIER).await?;
+    node.assert_history(RESTRICTED, &[None, Some("mine")]).await?;
+    node.assert_history("node.cluster.x-k8s.io/stray", &[None, Some("theirs")]).await?;
+    ensure!(node.state()?.taint("theirs").is_some(), "someone else's taint went");
+    assert_no_claim_or_record(lab).await?;
+
+    let again = lab.cli(&["release", "-o=json"]).await?.exits(0)?.json()?;
+    ensure!(again["clusters"] == json!([]), "{again:#}");
+    core_alone_removes_the_template_label(&gpu).await
+}
+
+async fn keep_labels_gives_up_only_the_claims(lab: &Lab) -> Result<()> {
+    let [gpu, pool] = labelled_groups(lab).await?;
+    // As when the controller was stopped before it could list the labels that it had delivered first.
+    for node in gpu.nodes().await? {
+        node.annotate("cluster.x-k8s.io/labels-from-machine", "").await?;
+    }
+
+    lab.cli(&["release", "--keep-labels"]).succeeds().await?;
+    assert_no_claim_or_record(lab).await?;
+    gpu.machines_eventually_have("runtime", "spin").await?;
+    core_alone_removes_the_template_label(&gpu).await?;
+    for group in [&gpu, &pool] {
+        group.assert_history(TIER, &[None, Some("gold")]).await?;
+        group.assert_history("runtime", &[None, Some("spin")]).await?;
+        group
+            .nodes_eventually("keeps the rest", |it| {
+                it.annotation("note").is_some() && it.taint("gpu").is_some()
+            })
+            .await?;
+    }
+
+    // What was the group's label is now an ordinary one on each Machine.
+    gpu.first_machine().await?.unlabel(TIER).await?;
+    gpu.first_node().await?.eventually_lacks(TIER).await
+}
+
+async fn release_refuses_while_the_controller_runs(lab: &Lab) -> Result<()> {
+    let gpu = lab.deployment("gpu").label(TIER, "gold").ready().await?;
+    let controller = replica(lab).start().await?;
+    until_leading(&controller).await?;
+    gpu.until_synced().await?;
+    lab.cli(&["release"]).await?.exits(2)?.says("Lease")?.says("--replicas=0")?;
+    gpu.assert_history(TIER, &[None, Some("gold")]).await?;
+
+    // With no Lease to go by, it stops as soon as it sees a write undone.
+    controller.terminate().await?;
+    let controller = lab.controller().start().await?;
+    lab.cli(&["release"]).await?.exits(2)?.says("still running")?;
+    controller.terminate().await?;
+
+    // A Lease that a dead controller left is waited out.
+    let controller = replica(lab).start().await?;
+    until_leading(&controller).await?;
+    gpu.nodes_eventually_have(TIER, "gold").await?;
+    controller.kill()?;
+    lab.cli(&["release"]).succeeds().await?;
+    gpu.nodes_eventually_lack(TIER).await
+}
+
+async fn what_is_paused_or_unreachable_is_named_and_keeps_its_record(lab: &Lab) -> Result<()> {
+    let group = async |name| {
+        let cluster = lab.cluster(name).ready().await?;
+        lab.deployment(name).in_cluster(&cluster).label(TIER, "gold").ready().await
+    };
+    let (fine, held, dark, controller) =
+        tokio::try_join!(group("fine"), group("held"), group("dark"), lab.controller().start())?;
+    for group in [&fine, &held, &dark] {
+        group.nodes_eventually_have(TIER, "gold").await?;
+    }
+    controller.terminate().await?;
+    held.cluster().set_paused(true).await?;
+    let relay = Relay::to(dark.cluster().workload()).await?;
+    relay.cut();
+    dark.cluster().set_label_sync_kubeconfig(dark.cluster().kubeconfig()?.at_port(relay.port())).await?;
+
+    let output = lab.cli(&["release", "-o=json"]).await?.exits(2)?.says("run release again")?.json()?;
+    let undone: Vec<_> = (0..3).map(|nth| output["clusters"][nth]["undone"][0]["reason"].as_str()).collect();
+    ensure!(undone == [Some("ClusterUnreachable"), None, Some("Paused")], "{output:#}");
+    fine.assert_history(TIER, &[None, Some("gold"), None]).await?;
+    for group in [&held, &dark] {
+        group.assert_history(TIER, &[None, Some("gold")]).await?;
+    }
+
+    held.cluster().set_paused(false).await?;
+    relay.mend();
+    lab.cli(&["release"]).succeeds().await?;
+    for group in [&held, &dark] {
+        group.assert_history(TIER, &[None, Some("gold"), None]).await?;
+    }
+    assert_no_claim_or_record(lab).await
+}
