@@ -86,7 +86,7 @@ impl Server {
     fn puts(&self) -> BoxStream<'static, Result<Node, String>> {
         let put = async |event| match event {
             NodeEvent::Put(node) => Some(Ok(node)),
-            NodeEvent::Down(fault) => Some(Err(fault.detail.to_string())),
+            NodeEvent::Down(fault, _) => Some(Err(fault.detail.to_string())),
             _ => None,
         };
         self.workload().watch_nodes().filter_map(put).boxed()
@@ -196,6 +196,33 @@ async fn a_cluster_may_have_20_000_nodes_and_they_come_at_5_000_a_second() {
     };
     let too_many = Err("the cluster has more than 20000 Nodes".to_owned());
     assert_eq!(tokio::join!(listed(20_000), listed(20_001)), (Ok(20_000), too_many));
+}
+
+#[tokio::test]
+async fn a_cluster_with_too_many_nodes_is_left_for_5_s_before_the_next_list() {
+    let body = page(&(0..20_001).map(node).collect::<Vec<_>>(), "");
+    let server = Server::start(move |_| ok(&body)).await;
+    let mut events = server.workload().watch_nodes();
+    assert!(matches!(events.next().await, Some(NodeEvent::Listing)));
+    assert!(matches!(events.next().await, Some(NodeEvent::Down(_, Some(Failure::TooLarge)))));
+    let refused = Instant::now();
+    assert!(matches!(events.next().await, Some(NodeEvent::Listing)));
+    assert!(refused.elapsed() >= Duration::from_secs(5));
+}
+
+#[tokio::test]
+async fn a_node_watch_that_is_down_says_how_its_request_failed() {
+    for (head, expected) in [
+        ("401 No", Failure::Unauthorized),
+        ("403 No", Failure::Forbidden),
+        ("429 No", Failure::Throttled),
+        ("503 No", Failure::Server(503)),
+        ("200 OK", Failure::Undecodable),
+    ] {
+        let server = Server::start(move |_| answer(head, stream::iter(["not JSON".to_owned()]))).await;
+        let event = server.workload().watch_nodes().skip(1).next().await;
+        assert!(matches!(event, Some(NodeEvent::Down(_, Some(failure))) if failure == expected), "{event:?}");
+    }
 }
 
 #[tokio::test]

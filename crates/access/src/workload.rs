@@ -39,11 +39,16 @@ pub enum NodeEvent {
     Listed(Nodes),
     Put(Node),
     Deleted(Name),
-    Down(LinkFault),
+    /// With how the request failed, unless the cluster was never contacted.
+    Down(LinkFault, Option<Failure>),
 }
 
 fn fault(kind: LinkFaultKind, detail: impl std::fmt::Display) -> LinkFault {
     LinkFault { kind, detail: detail.to_string().into() }
+}
+
+fn down(failure: Failure, detail: impl std::fmt::Display) -> NodeEvent {
+    NodeEvent::Down(fault(LinkFaultKind::Unreachable, detail), Some(failure))
 }
 
 impl Management {
@@ -100,7 +105,7 @@ impl Workload {
         loop {
             match events.next().await {
                 Some(NodeEvent::Listed(nodes)) => return Ok(nodes),
-                Some(NodeEvent::Down(fault)) => return Err(fault),
+                Some(NodeEvent::Down(fault, _)) => return Err(fault),
                 Some(_) => {}
                 None => return Err(fault(LinkFaultKind::Unreachable, Failure::Unreachable)),
             }
@@ -202,7 +207,7 @@ impl Tracker {
                 .get_or_insert_with(|| watch(self.api.clone(), None, Raw::decode_node))
                 .next()
                 .await;
-            let problem = match event.unwrap_or(Watched::Failed(Failure::Unreachable.into())) {
+            let (failure, problem) = match event.unwrap_or(Watched::Failed(Failure::Unreachable.into())) {
                 Watched::Listing => {
                     (self.listing, self.budget) = (Some(Nodes::default()), Budget::default());
                     return NodeEvent::Listing;
@@ -214,13 +219,15 @@ impl Tracker {
                 }
                 Watched::Failed(error) => {
                     self.listing = None;
-                    return NodeEvent::Down(fault(LinkFaultKind::Unreachable, error.failure));
+                    return down(error.failure, error.failure);
                 }
                 // Leaving such a Node out would make it look clean.
-                Watched::Put(crate::Seen { view: None, .. }) => "a Node can't be decoded".to_owned(),
+                Watched::Put(crate::Seen { view: None, .. }) => {
+                    (Failure::Undecodable, "a Node can't be decoded".to_owned())
+                }
                 Watched::Put(crate::Seen { view: Some(node), .. }) => {
                     match (self.budget.admit(&node), &mut self.listing) {
-                        (Err(problem), _) => problem,
+                        (Err(problem), _) => (Failure::TooLarge, problem),
                         (Ok(()), None) => return NodeEvent::Put(node),
                         (Ok(()), Some(nodes)) => {
                             nodes.put(node);
@@ -230,7 +237,7 @@ impl Tracker {
                 }
             };
             (self.watch, self.listing, self.budget, self.failed) = (None, None, Budget::default(), true);
-            return NodeEvent::Down(fault(LinkFaultKind::Unreachable, problem));
+            return down(failure, problem);
         }
     }
 }

@@ -2,11 +2,12 @@
 
 use anyhow::{Context, Result, ensure};
 use capi_label_sync_e2e::{
-    Client, Controller, Group, Kind, Lab, Relay, Request, Scenario, eventually, scenario, tools,
+    Client, Controller, Fault, Group, Kind, Lab, Relay, Request, Scenario, eventually, scenario, tools,
 };
 use serde_json::json;
 
 use crate::keys::{ROLE, TIER};
+use crate::recovery::workload_proxy;
 use crate::status::wait;
 
 const TEAM: &str = "example.com/team";
@@ -193,6 +194,12 @@ async fn metrics_follow_the_fleet_and_forget_a_deleted_cluster(lab: &Lab) -> Res
     let errors = "errors_total{resource=\"workload_read\",cause=\"unreachable\"}";
     metric(&controller, errors, |count| count > Some(0)).await?;
     relay.mend();
+    is(&of_prod("cluster_reachable"), 1).await?;
+    is(&of_prod("nodes_out_of_sync"), 0).await?;
+    let proxy = workload_proxy(&gpu).await?;
+    proxy.set(Fault::Status(403));
+    metric(&controller, &errors.replace("unreachable", "denied"), |count| count > Some(0)).await?;
+    cluster.set_label_sync_kubeconfig(cluster.kubeconfig()?).await?;
     is(&of_prod("cluster_reachable"), 1).await?;
     is(&of_prod("nodes_out_of_sync"), 0).await?;
     // An outage is no edit.

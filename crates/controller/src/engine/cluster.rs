@@ -188,8 +188,10 @@ impl ClusterState {
                 }
                 Ok(listed)
             }
-            NodeEvent::Down(fault) if !self.connecting && self.nodes.as_ref().err() == Some(&fault) => return,
-            NodeEvent::Down(fault) => Err(fault),
+            NodeEvent::Down(fault, _) if !self.connecting && self.nodes.as_ref().err() == Some(&fault) => {
+                return;
+            }
+            NodeEvent::Down(fault, _) => Err(fault),
         };
         match &nodes {
             Err(fault) => tracing::warn!(cluster = %self.key, "{fault}"),

@@ -121,7 +121,7 @@ pub(super) async fn link(handle: Handle, cluster: ClusterKey, epoch: Epoch) {
         };
         let may_pass = fault.kind == LinkFaultKind::Unreachable;
         handle.send(Message::Connected(cluster.clone(), epoch, None)).await;
-        send(NodeEvent::Down(fault)).await;
+        send(NodeEvent::Down(fault, None)).await;
         if !may_pass {
             return;
         }
@@ -130,8 +130,8 @@ pub(super) async fn link(handle: Handle, cluster: ClusterKey, epoch: Epoch) {
     let mut events = workload.watch_nodes();
     handle.send(Message::Connected(cluster.clone(), epoch, Some(workload))).await;
     while let Some(event) = events.next().await {
-        if matches!(event, NodeEvent::Down(_)) {
-            handle.shared.metrics.failed(Touched::Workload, Failure::Unreachable);
+        if let NodeEvent::Down(_, Some(failure)) = &event {
+            handle.shared.metrics.failed(Touched::Workload, *failure);
         }
         send(event).await;
     }

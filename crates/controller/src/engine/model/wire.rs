@@ -127,7 +127,7 @@ impl Model {
 
     fn relink(&mut self) {
         let events = if self.is_workload_down {
-            vec![NodeEvent::Down(LinkFault { kind: LinkFaultKind::Unreachable, detail: "down".into() })]
+            vec![NodeEvent::Down(LinkFault { kind: LinkFaultKind::Unreachable, detail: "down".into() }, None)]
         } else {
             vec![NodeEvent::Listing, NodeEvent::Listed(self.servers.nodes.values().cloned().collect())]
         };
