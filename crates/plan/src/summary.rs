@@ -75,6 +75,12 @@ impl<'a> Summary<'a> {
         self.of(Class::Obstacle).next().is_none()
     }
 
+    /// What the subjects were refused that a policy asked for. Some of it shows only on a Machine.
+    pub fn refused_to_policies(&self) -> impl Iterator<Item = &Issue> {
+        let met = self.issues.iter().filter(|(_, (count, _))| *count > 0).map(|(issue, _)| issue);
+        met.filter(|issue| issue.blames().is_some())
+    }
+
     fn of(&self, class: Class) -> impl Iterator<Item = Finding> {
         self.issues.iter().filter(move |(issue, _)| issue.class() == class).map(
             |(issue, (count, example))| Finding {

@@ -48,6 +48,8 @@ pub(super) struct Tally {
     pub synced: bool,
     /// How many Nodes each dry run would change.
     pub to_change: BTreeMap<PolicyRef, u32>,
+    /// The policies' keys that its members were refused.
+    pub refused: Vec<Issue>,
 }
 
 impl GroupState {

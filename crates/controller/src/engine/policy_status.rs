@@ -6,7 +6,7 @@ use std::time::Duration;
 use capi_label_sync_api::policy::{Counts, InstallationStatus, PolicyStatus};
 use capi_label_sync_api::report::Condition;
 use capi_label_sync_api::view::Policy;
-use capi_label_sync_plan::{Inventory, Kind};
+use capi_label_sync_plan::{Inventory, Issue, Kind};
 use jiff::Timestamp;
 
 use super::cluster::ClusterState;
@@ -53,10 +53,13 @@ fn shares(clusters: &BTreeMap<ClusterKey, ClusterState>) -> HashMap<ObjectKey, O
             (part.groups, part.groups_in_sync) = (1, tally.synced.into());
             (part.nodes, part.nodes_in_sync) = (tally.nodes.wanted, tally.nodes.in_sync);
             part.nodes_to_change = tally.to_change.get(id).copied().unwrap_or(0);
-            let problems = group.problems.iter().filter(|(policy, _)| policy == id).take(MAX_PROBLEMS);
+            let foreseen = group.problems.iter().filter(|(policy, _)| policy == id).map(|(_, issue)| issue);
+            let is_new =
+                |issue: &&Issue| issue.blames() == Some(id) && foreseen.clone().all(|it| it != *issue);
+            let problems = foreseen.clone().chain(tally.refused.iter().filter(is_new)).take(MAX_PROBLEMS);
             let meta = &object.meta;
             part.problems = problems
-                .map(|(_, issue)| format!("{} {}/{}: {issue}", object.kind, meta.namespace, meta.name))
+                .map(|issue| format!("{} {}/{}: {issue}", object.kind, meta.namespace, meta.name))
                 .collect();
             add(sum, &part);
         }

@@ -195,7 +195,8 @@ impl ClusterState {
                 *to_change.entry(policy.clone()).or_default() += 1;
             }
         }
-        let tally = Some(Tally { nodes: summary.counts().clone(), synced: summary.is_synced(), to_change });
+        let (nodes, refused) = (summary.counts().clone(), summary.refused_to_policies().cloned().collect());
+        let tally = Some(Tally { nodes, synced: summary.is_synced(), to_change, refused });
         if group.tally != tally {
             group.tally = tally;
             env.policies.touch();
