@@ -51,6 +51,12 @@ impl Entry {
     pub fn new(from: SourceKind, group: Option<GroupKind>, policy: Option<PolicyRef>) -> Self {
         Self { from, group, policy, claimed: false, leaving: false }
     }
+
+    /// The bytes that it adds to a record's annotation under this key.
+    pub fn size(&self, key: &impl fmt::Display) -> usize {
+        let json = serde_json::to_string(self).unwrap_or_default();
+        format!(r#""{key}":{json},"#).len()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -131,6 +137,13 @@ mod tests {
         let record = Record::parse(Some(VERSION_1)).unwrap();
         assert!(record.labels["node-role.kubernetes.io/gpu"].claimed);
         assert_eq!(record.to_annotation().as_deref(), Some(VERSION_1));
+    }
+
+    #[test]
+    fn an_entrys_size_is_what_it_adds_to_the_annotation() {
+        let mut record = Record::parse(Some(VERSION_1)).unwrap();
+        let (key, entry) = record.labels.pop_last().unwrap();
+        assert_eq!(record.to_annotation().unwrap().len() + entry.size(&key), VERSION_1.len());
     }
 
     #[test]

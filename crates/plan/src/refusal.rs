@@ -9,6 +9,9 @@ use crate::{Field, Kind};
 /// Policies may use half of the 256 KiB of annotations that a Node can hold. A patch past the limit would
 /// fail whole, and take the Node's labels with it.
 pub(crate) const ANNOTATION_BUDGET: usize = 128 * 1024;
+/// The record shares 256 KiB with the Machine's other annotations. Policies stop short of that, or the write that
+/// fails would be the one with the group's own labels in it.
+pub(crate) const RECORD_BUDGET: usize = 192 * 1024;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
@@ -19,6 +22,7 @@ pub enum Refusal {
     OwnedByKubernetes,
     ControlPlaneRoleOnWorker,
     TooLarge,
+    RecordFull,
 }
 
 impl Refusal {
@@ -30,6 +34,7 @@ impl Refusal {
             Self::OwnedByKubernetes => "OwnedByKubernetes",
             Self::ControlPlaneRoleOnWorker => "ControlPlaneRoleOnWorker",
             Self::TooLarge => "TooLarge",
+            Self::RecordFull => "RecordFull",
         }
     }
 }
@@ -58,6 +63,11 @@ impl fmt::Display for Refusal {
                     ANNOTATION_BUDGET / 1024
                 )
             }
+            Self::RecordFull => write!(
+                f,
+                "the record of what was written has no room for it within {} KiB. Give the group fewer keys.",
+                RECORD_BUDGET / 1024
+            ),
         }
     }
 }

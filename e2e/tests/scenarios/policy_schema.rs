@@ -4,11 +4,14 @@ use anyhow::{Context, Result, bail, ensure};
 use capi_label_sync_e2e::{Kind, Lab, Scenario, eventually, scenario};
 use serde_json::{Value, json};
 
+use crate::keys::TIER;
+
 pub fn scenarios() -> Vec<Scenario> {
     vec![
         scenario!(a_malformed_policy_is_refused_with_the_field_named),
         scenario!(each_size_is_taken_at_its_limit_and_refused_past_it),
         scenario!(the_largest_policy_reaches_a_node_and_leaves_it),
+        scenario!(keys_that_the_record_has_no_room_for_are_refused_and_the_rest_go_on),
         scenario!(kubectl_explain_describes_every_field),
     ]
 }
@@ -196,6 +199,32 @@ async fn the_largest_policy_reaches_a_node_and_leaves_it(lab: &Lab) -> Result<()
     more.delete().await?;
     policy.delete().await?;
     node.eventually("is as it was", |node| node.same_as(&before)).await
+}
+
+/// Recorded whole, the three policies would take more than the 256 KiB that the API server allows.
+async fn keys_that_the_record_has_no_room_for_are_refused_and_the_rest_go_on(lab: &Lab) -> Result<()> {
+    let key = |index: usize| format!("{}/{index:063}", text(253));
+    let spec = |first: usize| json!({"labels": map((first..first + 256).map(key), "yes")});
+    let (web, pool) = tokio::try_join!(
+        lab.deployment("web").ready(),
+        lab.pool_without_machines("pool").replicas(1).ready()
+    )?;
+    let first = lab.policy("first", spec(512)).await?;
+    first.verdict_eventually_is("Synced", json!({"nodesInSync": 2})).await?;
+    let (second, third) = (lab.policy("second", spec(0)).await?, lab.policy("third", spec(256)).await?);
+    let status = third.verdict_eventually_is("Refused", json!({"nodesInSync": 2})).await?;
+    ensure!(status["problems"].to_string().contains("192 KiB"), "{status}");
+
+    for group in [&web, &pool] {
+        group.label(TIER, "gold").await?;
+        group.nodes_eventually_have(TIER, "gold").await?;
+        group.assert_history(&key(767), &[None, Some("yes")]).await?;
+        group.assert_history(&key(511), &[None]).await?;
+    }
+    tokio::try_join!(first.delete(), second.delete())?;
+    third.verdict_eventually_is("Synced", json!({"nodesInSync": 2})).await?;
+    web.nodes_eventually_have(&key(511), "yes").await?;
+    pool.nodes_eventually_have(&key(511), "yes").await
 }
 
 /// Each path that has fields, with their names.

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use capi_label_sync_api::record::PolicyRef;
 use capi_label_sync_api::view::{Cluster, Group, HealthCheck, Machine, Policy};
 use capi_label_sync_api::{GroupId, GroupKind, LabelKey, LabelValue, Labels, Name, Namespace, Uid, names};
-pub(crate) use offers::{Offer, Offers};
+pub(crate) use offers::{Offer, Offers, refused};
 
 use crate::digest::digest;
 use crate::refusal::forbidden;
@@ -355,12 +355,7 @@ impl GroupPlan {
                 // The template outranks it below, and a Machine has what its template gives.
                 _ if self.template().contains_key(key) => {}
                 Some(cause) if self.kind() != Some(GroupKind::MachinePool) => {
-                    labels.issues.push(offers::refused(
-                        Field::Label,
-                        key.as_str(),
-                        source.clone(),
-                        cause.clone(),
-                    ));
+                    labels.issues.push(refused(Field::Label, key.as_str(), source.clone(), cause.clone()));
                 }
                 _ => labels
                     .wanted

@@ -8,10 +8,10 @@ use capi_label_sync_api::view::Machine;
 use capi_label_sync_api::{LabelKey, LabelValue};
 
 use super::{Draft, MAX_KEYS_FROM_NODE, Scene, Verdict};
-use crate::group::Offer;
+use crate::group::{Offer, refused};
 use crate::head_start::after;
 use crate::refusal::forbidden;
-use crate::{Field, Issue, Kept, Source};
+use crate::{Field, Issue, Kept, Refusal, Source};
 
 pub(super) type Decisions = BTreeMap<LabelKey, Decision>;
 
@@ -213,6 +213,7 @@ impl<'a> Label<'a> {
                 let is_held = offer.source == Source::Group && group.current_only.contains(key);
                 (is_held && !group.outdated_fields(machine).is_empty()).then(|| Issue::Held(key.clone()))
             });
+        let obstruction = obstruction.or_else(|| self.lacks_room(&offer.source, draft));
         let Some(issue) = obstruction else { return self.give(&offer.value, offer.source.clone()) };
         draft.note(issue);
         match self.on_machine {
@@ -227,6 +228,12 @@ impl<'a> Label<'a> {
                 Decision { source: Some(offer.source.clone()), ..self.unwanted(draft).unwrap_or(nothing) }
             }
         }
+    }
+
+    fn lacks_room(&self, source: &Source, draft: &mut Draft<'_>) -> Option<Issue> {
+        let is_new = self.old.is_none() && source.policy().is_some();
+        (is_new && !draft.room.take(self.scene.record, self.key, &self.entry(source, true)))
+            .then(|| refused(Field::Label, self.key.as_str(), source.clone(), Refusal::RecordFull))
     }
 
     fn keep(&self, why: Kept, draft: &mut Draft<'_>) -> Decision {

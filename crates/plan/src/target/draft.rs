@@ -4,11 +4,13 @@ use capi_label_sync_api::TaintId;
 use capi_label_sync_api::view::Node;
 use jiff::Timestamp;
 
+use super::room::Room;
 use super::{Context, Plan};
 use crate::{Edit, Issue, NodeChange};
 
 pub(super) struct Draft<'a> {
     pub plan: Plan,
+    pub room: Room,
     context: &'a Context<'a>,
     ready: Vec<Edit>,
     /// Something other than the edits in the goal keeps the Node from being right.
@@ -19,7 +21,8 @@ pub(super) struct Draft<'a> {
 
 impl<'a> Draft<'a> {
     pub(super) fn new(context: &'a Context<'a>) -> Self {
-        Self { plan: Plan::default(), context, ready: Vec::new(), incomplete: false, gate_held: false }
+        let (plan, room) = Default::default();
+        Self { plan, room, context, ready: Vec::new(), incomplete: false, gate_held: false }
     }
 
     pub(super) fn note(&mut self, issue: Issue) {

@@ -1,6 +1,7 @@
 //! Annotations, taints and restart taints. They come only from policies, and go straight to the Node.
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
 use std::time::Duration;
 
 use capi_label_sync_api::record::Entry;
@@ -8,10 +9,10 @@ use capi_label_sync_api::view::Node;
 use capi_label_sync_api::{LabelKey, Taint, TaintId};
 
 use super::{Draft, Scene};
-use crate::group::Offer;
+use crate::group::{Offer, refused};
 use crate::head_start::after;
 use crate::refusal::forbidden;
-use crate::{Edit, Field, Issue};
+use crate::{Edit, Field, Issue, Refusal};
 
 pub(super) fn plan(scene: &Scene<'_>, draft: &mut Draft<'_>) {
     annotations(scene, draft);
@@ -27,7 +28,7 @@ struct Ledger<'a, K, V> {
     record: BTreeMap<K, Entry>,
 }
 
-trait Keyed: Ord + Clone {
+trait Keyed: Ord + Clone + Display {
     const FIELD: Field;
     fn key(&self) -> &LabelKey;
 }
@@ -71,10 +72,17 @@ fn ledger<'a, K: Keyed, V>(
         ledger.record.insert(id.clone(), entry.clone());
     }
     for (id, Offer { value, source }) in offers {
-        ledger.record.entry(id.clone()).or_insert_with(|| {
-            ledger.wanted.push((id, value, stored.contains_key(id)));
-            Entry::new(source.kind(), group.kind(), source.policy().cloned())
-        });
+        if ledger.record.contains_key(id) {
+            continue;
+        }
+        let entry = Entry::new(source.kind(), group.kind(), source.policy().cloned());
+        let is_recorded = stored.contains_key(id);
+        if is_recorded || draft.room.take(scene.record, id, &entry) {
+            ledger.wanted.push((id, value, is_recorded));
+            ledger.record.insert(id.clone(), entry);
+        } else {
+            draft.note(refused(K::FIELD, id.key().as_str(), source.clone(), Refusal::RecordFull));
+        }
     }
     ledger
 }

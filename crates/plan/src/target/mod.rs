@@ -9,6 +9,7 @@ mod draft;
 mod extras;
 mod labels;
 mod machine;
+mod room;
 
 use std::collections::BTreeMap;
 

@@ -5,6 +5,7 @@ mod extras;
 mod head_start;
 mod kubelets;
 mod properties;
+mod record_size;
 mod roles;
 mod sources;
 mod unknowns;
