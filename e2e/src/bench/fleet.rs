@@ -7,8 +7,8 @@ use serde_json::json;
 
 use super::floor::Floor;
 use super::meter::{LONG_QUIET, Meter, SHORT_QUIET};
-use super::options::{Options, Part, Size};
-use super::results::{Neighbour, Rounds, Steady};
+use super::options::{Options, Part};
+use super::results::{Neighbour, Sample, Steady};
 use super::series::{Operation, Series};
 use super::watch::NodeWatch;
 use super::{Journal, for_each, with_logs};
@@ -63,13 +63,19 @@ async fn measure(lab: &Lab, options: &Options, journal: &mut Journal) -> Result<
         fleet.controller = None;
         fleet.restart_core(&RAISED).await?;
         fleet.grow(size.nodes).await?;
-        fleet.time(&wanted(&[Series::CoreRaised]), size, journal).await?;
+        for round in 0..size.rounds {
+            fleet.time(&wanted(&[Series::CoreRaised]), round, journal).await?;
+        }
         journal.say("Restarting core at its defaults");
         fleet.restart_core(&[]).await?;
-        fleet.time(&wanted(&[Series::Core, Series::Floor, Series::FloorApply]), size, journal).await?;
-        if !wanted(&Series::OURS).is_empty() {
-            fleet.start_controller().await?;
-            fleet.time(&wanted(&Series::OURS), size, journal).await?;
+        // The series take turns, because a shared machine's speed drifts over minutes.
+        for round in 0..size.rounds {
+            fleet.controller = None;
+            fleet.time(&wanted(&[Series::Core, Series::Floor, Series::FloorApply]), round, journal).await?;
+            if !wanted(&Series::OURS).is_empty() {
+                fleet.start_controller().await?;
+                fleet.time(&wanted(&Series::OURS), round, journal).await?;
+            }
         }
     }
     if options.has(Part::Neighbour) || options.has(Part::Steady) {
@@ -81,7 +87,7 @@ async fn measure(lab: &Lab, options: &Options, journal: &mut Journal) -> Result<
             let neighbour = Box::pin(fleet.neighbour()).await?;
             journal.record(|results| results.neighbour = Some(neighbour))?;
         } else {
-            fleet.round(Series::Group, &[Operation::Add], &floor, &mut Rounds::new()).await?;
+            fleet.edit(Series::Group, &Series::Group.new_key(), Operation::Add, &floor).await?;
         }
         // Either way the group now has a label, so there is something to keep in sync.
         if options.has(Part::Steady) {
@@ -135,70 +141,60 @@ impl Fleet<'_> {
         Ok(())
     }
 
-    async fn time(&self, all: &[Series], size: Size, journal: &mut Journal) -> Result<()> {
+    /// One round of each series. The first replaces what an earlier run measured.
+    async fn time(&self, all: &[Series], round: u32, journal: &mut Journal) -> Result<()> {
         if all.is_empty() {
             return Ok(());
         }
         let floor = Floor::new(self.lab, self.group.cluster().workload()).await?;
-        ensure!(floor.node_names().count() == size.nodes as usize, "the group has stray Machines");
+        ensure!(floor.node_names().count() == self.size as usize, "the group has stray Machines");
         for &series in all {
             // Only for its own series, or the others would pay for its status.
             if series == Series::Policy {
                 self.lab.policy(POLICY, json!({})).await?;
                 self.meter()?.until_idle(SHORT_QUIET).await?;
             }
-            let mut rounds = Rounds::new();
-            for _ in 0..size.rounds {
-                self.round(series, &Operation::ALL, &floor, &mut rounds).await?;
-                let times =
-                    rounds.iter().filter_map(|(it, all)| Some(format!("{it} {:.2} s", all.last()?.seconds)));
-                journal.say(format!(
-                    "{} Nodes, {series}: {}",
-                    size.nodes,
-                    times.collect::<Vec<_>>().join(", ")
-                ));
+            let (key, mut samples) = (series.new_key(), Vec::new());
+            for operation in Operation::ALL {
+                samples.push((operation, self.edit(series, &key, operation, &floor).await?));
             }
+            let times: Vec<_> =
+                samples.iter().map(|(it, sample)| format!("{it} {:.2} s", sample.seconds)).collect();
+            journal.say(format!("{} Nodes, {series}: {}", self.size, times.join(", ")));
             if series == Series::Policy {
                 self.lab.object(Kind::POLICY, POLICY).delete().await?;
                 self.meter()?.until_idle(SHORT_QUIET).await?;
             }
             journal.record(|results| {
-                results.times.entry(size.nodes).or_default().insert(series, rounds);
+                let rounds = results.times.entry(self.size).or_default().entry(series).or_default();
+                if round == 0 {
+                    rounds.clear();
+                }
+                for (operation, sample) in samples {
+                    rounds.entry(operation).or_default().push(sample);
+                }
             })?;
         }
         Ok(())
     }
 
-    async fn round(
-        &self,
-        series: Series,
-        operations: &[Operation],
-        floor: &Floor,
-        rounds: &mut Rounds,
-    ) -> Result<()> {
-        let key = &series.new_key();
+    async fn edit(&self, series: Series, key: &str, operation: Operation, floor: &Floor) -> Result<Sample> {
         let quiet = if series.involves_core() { LONG_QUIET } else { SHORT_QUIET };
-        for &operation in operations {
-            let (_, value) = operation.values();
-            let edit = async {
-                match series {
-                    Series::Core | Series::CoreRaised | Series::Template => {
-                        self.group.patch(self.group.template_label_patch(key, value)).await
-                    }
-                    Series::Group => self.group.patch(json!({"metadata": {"labels": {key: value}}})).await,
-                    Series::Policy => {
-                        self.lab
-                            .object(Kind::POLICY, POLICY)
-                            .patch(json!({"spec": {"labels": {key: value}}}))
-                            .await
-                    }
-                    Series::Floor | Series::FloorApply => floor.label(series, key, value).await,
+        let (_, value) = operation.values();
+        let edit = async {
+            match series {
+                Series::Core | Series::CoreRaised | Series::Template => {
+                    self.group.patch(self.group.template_label_patch(key, value)).await
                 }
-            };
-            let sample = self.meter()?.sample(&self.nodes, (key, operation), quiet, edit).await?;
-            rounds.entry(operation).or_default().push(sample);
-        }
-        Ok(())
+                Series::Group => self.group.patch(json!({"metadata": {"labels": {key: value}}})).await,
+                Series::Policy => {
+                    let policy = self.lab.object(Kind::POLICY, POLICY);
+                    policy.patch(json!({"spec": {"labels": {key: value}}})).await
+                }
+                Series::Floor | Series::FloorApply => floor.label(series, key, value).await,
+            }
+        };
+        self.meter()?.sample(&self.nodes, (key, operation), quiet, edit).await
     }
 
     /// Adds a label to a small group when all is idle, and again a tenth of the way into adding one here.

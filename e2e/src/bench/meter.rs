@@ -143,12 +143,14 @@ impl Meter<'_> {
         let cost =
             self.cost_of(quiet, work).await.with_context(|| format!("timing the {operation} of {key}"))?;
         let (last_arrival, flaps) = nodes.verdict()?;
-        let report_writes = |cost: &Cost| {
-            cost.count(Sender::Controller, |it| it.is_write && it.resource == "nodelabelreports")
-        };
         let afterwards = Cost { requests: tally(self.requests_since(&followed)?), ..Cost::default() };
-        let report_writes = report_writes(&cost).saturating_sub(report_writes(&afterwards));
-        Ok(Sample { seconds: (last_arrival - started).as_secs_f64(), flaps, report_writes, cost })
+        let [report_writes, machine_writes] = ["nodelabelreports", "machines"].map(|resource| {
+            let writes =
+                |cost: &Cost| cost.count(Sender::Controller, |it| it.is_write && it.resource == resource);
+            writes(&cost).saturating_sub(writes(&afterwards))
+        });
+        let seconds = (last_arrival - started).as_secs_f64();
+        Ok(Sample { seconds, flaps, report_writes, machine_writes, cost })
     }
 }
 

@@ -9,7 +9,7 @@ use clap::value_parser;
 use super::series::Series;
 
 pub(super) const USUAL_SIZES: [Size; 3] =
-    [Size { nodes: 10, rounds: 5 }, Size { nodes: 100, rounds: 3 }, Size { nodes: 1000, rounds: 1 }];
+    [Size { nodes: 10, rounds: 5 }, Size { nodes: 100, rounds: 3 }, Size { nodes: 1000, rounds: 3 }];
 
 #[derive(clap::Args)]
 pub struct Options {

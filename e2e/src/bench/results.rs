@@ -31,6 +31,8 @@ pub(super) struct Sample {
     pub flaps: u32,
     /// Writes of reports within `seconds`.
     pub report_writes: u32,
+    /// The controller's writes of Machines within `seconds`. The rest of them held no label up.
+    pub machine_writes: u32,
     pub cost: Cost,
 }
 

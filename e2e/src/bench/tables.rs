@@ -98,16 +98,17 @@ fn costs(results: &Results, nodes: u32) -> String {
             let mut row = vec![series.title().into(), operation.to_string()];
             row.extend(usage(cost.core).into_iter().chain(usage(cost.controller)));
             row.extend([seconds(cost.api_servers_cpu), seconds(cost.harness_cpu)]);
-            row.push(cost.controller.map(|_| report_rate(sample)).unwrap_or_default());
+            let writes = cost.controller.map(|_| [count(sample.machine_writes), report_rate(sample)]);
+            row.extend(writes.unwrap_or_default());
             rows.push(row);
         }
     }
     section(
         &format!("CPU and memory at {} Nodes", count(nodes)),
-        "CPU is counted from the edit until the servers are idle again, and report writes until the last Node \
-         follows. A peak is `VmHWM`: the most since that process started.",
+        "CPU is counted from the edit until the servers are idle again, and the controller's writes until the \
+         last Node follows. A peak is `VmHWM`: the most since that process started.",
         "Series | Edit | Core CPU | Core peak | Controller CPU | Controller peak | API servers' CPU | Benchmark's CPU \
-         | Report writes a second",
+         | Machine writes | Report writes a second",
         &rows,
     )
 }
