@@ -1,7 +1,5 @@
 //! Reads objects live into an inventory, for the commands and for the check before a removal.
 
-use std::collections::BTreeSet;
-
 use capi_label_sync_api::Namespace;
 use capi_label_sync_plan::{GroupPlan, Inventory, Kind, Object};
 use futures::future::try_join_all;
@@ -47,9 +45,7 @@ impl Management {
         inventory: &mut Inventory,
         namespace: Option<&Namespace>,
     ) -> Result<(), LoadError> {
-        let references = inventory.clusters().filter_map(|cluster| cluster.control_plane.as_ref());
-        let kinds: BTreeSet<_> = references.map(|r| Kind::control_plane(&r.api_group, &r.kind)).collect();
-        self.load(inventory, &Vec::from_iter(kinds), namespace).await
+        self.load(inventory, &Vec::from_iter(inventory.control_plane_kinds()), namespace).await
     }
 
     /// Whether a plan's group, Cluster and policies are still as it saw them.

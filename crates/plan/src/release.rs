@@ -13,7 +13,7 @@ use jiff::Timestamp;
 
 use crate::head_start::after;
 use crate::refusal::{forbidden, is_control_plane_role};
-use crate::{Context, Edit, Field, GroupPlan, Issue, MachineChange, NodeChange, NodeLookup, Paused, Subject};
+use crate::{Context, Edit, Field, GroupPlan, Issue, MachineChange, NodeChange, NodeLookup, Subject};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ReleaseMode {
@@ -57,7 +57,7 @@ pub fn release(
     mode: ReleaseMode,
 ) -> ReleaseStep {
     let machine = subject.machine();
-    let record = machine.map_or(context.pool_record, |it| it.record.as_ref().map_err(|cause| *cause));
+    let record = context.record_of(machine);
     let step = match (record, obstacle(group, machine, node)) {
         (Ok(record), None) => {
             return Leaving { group, machine, node: node.node(), record, mode }.step(context);
@@ -70,7 +70,7 @@ pub fn release(
 }
 
 fn obstacle(group: &GroupPlan, machine: Option<&Machine>, node: NodeLookup<'_>) -> Option<Issue> {
-    let paused = group.paused().or(machine.is_some_and(|it| it.paused).then_some(Paused::Machine));
+    let paused = group.paused_for(machine);
     // Policies don't matter here. Selectors do.
     let mut unreadable = group.inputs.unreadable.iter().cloned();
     let selector = unreadable.find(|(kind, ..)| *kind == crate::Kind::MachineHealthCheck);

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use capi_label_sync_api::GroupKind;
 use capi_label_sync_api::report::{Condition, Digests, Finding, NodeCounts, ReportStatus, WantedLabel};
-use capi_label_sync_api::{GroupKind, Taint};
 use jiff::Timestamp;
 
 use crate::digest::{self, hex};
@@ -62,11 +62,6 @@ impl<'a> Summary<'a> {
         }
     }
 
-    /// Adds something that concerns the group as a whole.
-    pub fn note(&mut self, issue: Issue) {
-        self.issues.entry(issue).or_default();
-    }
-
     pub fn counts(&self) -> &NodeCounts {
         &self.counts
     }
@@ -111,7 +106,6 @@ impl<'a> Summary<'a> {
         let findings = |class| self.of(class).take(MAX_FINDINGS).collect();
         let (reason, message) = self.verdict();
         let old_conditions = before.map_or(&[][..], |status| &status.conditions);
-        let taints = group.offers.taints.iter();
 
         let mut status = ReportStatus::default();
         status.conditions = vec![Condition::new(
@@ -134,11 +128,7 @@ impl<'a> Summary<'a> {
             })
             .collect();
         status.annotations = group.offers.annotations.keys().cloned().collect();
-        status.taints = taints
-            .map(|(id, offer)| {
-                Taint { key: id.key.clone(), value: offer.value.clone(), effect: id.effect }.to_string()
-            })
-            .collect();
+        status.taints = group.offers.written_taints();
         status.obstacles = findings(Class::Obstacle);
         status.conflicts = findings(Class::Conflict);
         status.refusals = findings(Class::Refusal);

@@ -10,6 +10,7 @@ use serde_json::{Value as Json, json};
 use super::{
     node_labels::{Obstacle, Planned},
     report::{Alternative, GroupReport, LabelChange, WarningCode, changes},
+    settings::shown,
     unjudged::{drop_empty, trimmed},
 };
 use crate::input::{Deployment, Object};
@@ -48,8 +49,7 @@ impl Bootstrap {
 fn take_node_labels(args: &mut Json) -> Vec<String> {
     let mut by_name: BTreeMap<String, Vec<String>> = BTreeMap::new();
     let mut add = |name: &str, value: &Json| {
-        let value = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-        by_name.entry(name.to_owned()).or_default().push(value);
+        by_name.entry(name.to_owned()).or_default().push(shown(value));
     };
     for (name, value) in args.as_object().into_iter().flatten() {
         add(name, value);

@@ -115,7 +115,7 @@ impl Settings {
     }
 }
 
-fn shown(value: &Json) -> String {
+pub fn shown(value: &Json) -> String {
     value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }
 

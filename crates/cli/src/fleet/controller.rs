@@ -37,6 +37,13 @@ pub(super) struct Leases<'a> {
     known: BTreeMap<Option<(Namespace, Name)>, Liveness>,
 }
 
+/// The Lease of every installation, held or not.
+pub async fn all_leases(management: &Management) -> Result<Vec<Lease>, kube::Error> {
+    let (key, value) = names::LEASE_LABEL;
+    let ours = ListParams::default().labels(&format!("{key}={value}"));
+    Ok(Api::<Lease>::all(management.client()).list(&ours).await?.items)
+}
+
 fn is_held(lease: &Lease) -> bool {
     lease_state(lease, Timestamp::now()) != LeaseState::Free
 }
@@ -86,9 +93,7 @@ impl<'a> Leases<'a> {
     }
 
     async fn any(&self) -> Result<Liveness, Error> {
-        let (key, value) = names::LEASE_LABEL;
-        let ours = ListParams::default().labels(&format!("{key}={value}"));
-        let leases = Api::<Lease>::all(self.management.client()).list(&ours).await?;
+        let leases = all_leases(self.management).await?;
         let stopped = || Liveness::Stopped("there is no report here, and nothing holds a Lease".to_owned());
         Ok(if leases.iter().any(is_held) { Liveness::Running } else { stopped() })
     }

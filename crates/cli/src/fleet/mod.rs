@@ -13,7 +13,7 @@ use capi_label_sync_api::view::Report;
 use capi_label_sync_api::{GroupId, Name, Namespace};
 use capi_label_sync_plan::{GroupPlan, Installation, Inventory, Kind};
 
-pub use self::controller::Liveness;
+pub use self::controller::{Liveness, all_leases};
 pub use self::name::{Candidate, Query, Sort};
 pub use self::standing::Doubt;
 
@@ -128,17 +128,8 @@ fn reporter<'a>(reports: &'a Reports, key: &(Namespace, GroupId), cluster: &Name
 impl Fleet {
     pub async fn read(scope: &Scope) -> Result<Self> {
         let (management, namespace) = (&scope.management, scope.namespace.as_ref());
-        let kinds = [
-            Kind::Cluster,
-            Kind::MachineDeployment,
-            Kind::MachinePool,
-            Kind::MachineSet,
-            Kind::Machine,
-            Kind::MachineHealthCheck,
-            Kind::NodeLabelPolicy,
-        ];
         let mut inventory = Inventory::default();
-        let loaded = management.load(&mut inventory, &kinds, namespace).await;
+        let loaded = management.load(&mut inventory, Kind::FIXED, namespace).await;
         loaded.with_context(|| format!("can't look in {scope}"))?;
         let denied = forbidden(management.load_control_planes(&mut inventory, namespace).await)?;
         let mut notes = Vec::from_iter(denied.map(|error| format!("Control planes are left out: {error}.")));

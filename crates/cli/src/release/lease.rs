@@ -4,12 +4,13 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use capi_label_sync_access::Management;
+use capi_label_sync_api::Namespace;
 use capi_label_sync_api::view::Report;
-use capi_label_sync_api::{Namespace, names};
 use k8s_openapi::api::coordination::v1::Lease;
-use kube::api::ListParams;
-use kube::{Api, ResourceExt};
+use kube::ResourceExt;
 use tokio::time::{Instant, sleep};
+
+use crate::fleet::all_leases;
 
 const POLL: Duration = Duration::from_millis(250);
 /// The Lease of an installation that serves every Cluster.
@@ -21,10 +22,8 @@ pub(super) async fn ensure_free(
     namespace: Option<&Namespace>,
     reports: &[Report],
 ) -> Result<()> {
-    let (key, value) = names::LEASE_LABEL;
-    let ours = ListParams::default().labels(&format!("{key}={value}"));
     let held = async || -> Result<Vec<Lease>> {
-        let leases = Api::<Lease>::all(management.client()).list(&ours).await;
+        let leases = all_leases(management).await;
         let leases =
             leases.context("can't tell whether the controller is stopped, since its Lease can't be read")?;
         let matters =

@@ -100,14 +100,8 @@ impl<'a> Round<'a> {
     async fn read(management: &'a Management, args: &Args, namespace: Option<&Namespace>) -> Result<Self> {
         // No policy is read: the record alone says what is ours.
         let mut inventory = Inventory::new(Installation::default());
-        let kinds = [
-            Kind::Cluster,
-            Kind::MachineDeployment,
-            Kind::MachineSet,
-            Kind::MachinePool,
-            Kind::MachineHealthCheck,
-            Kind::Machine,
-        ];
+        let kinds: Vec<_> =
+            Kind::FIXED.iter().filter(|kind| **kind != Kind::NodeLabelPolicy).cloned().collect();
         management.load(&mut inventory, &kinds, namespace).await?;
         management.load_control_planes(&mut inventory, namespace).await?;
         let mut unreadable = inventory.names(&Kind::Machine);

@@ -195,8 +195,7 @@ impl Engine {
                 cluster.refresh(&mut env);
             }
         }
-        let references = self.inventory.clusters().filter_map(|cluster| cluster.control_plane.as_ref());
-        let kinds: BTreeSet<_> = references.map(|r| Kind::control_plane(&r.api_group, &r.kind)).collect();
+        let kinds = self.inventory.control_plane_kinds();
         let old = std::mem::replace(&mut self.control_plane_kinds, kinds.clone());
         self.actions.extend(kinds.difference(&old).cloned().map(Action::Watch));
         for kind in old.difference(&kinds) {

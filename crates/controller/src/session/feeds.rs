@@ -16,22 +16,13 @@ use crate::{RETRY, Settings};
 /// Starts the watches that every session has, and names them.
 pub(super) fn start(handle: &Handle, settings: &Settings, tasks: &mut JoinSet<()>) -> BTreeSet<Feed> {
     let only = &settings.namespace;
-    let kinds = [
-        Kind::Cluster,
-        Kind::MachineDeployment,
-        Kind::MachineSet,
-        Kind::MachinePool,
-        Kind::MachineHealthCheck,
-        Kind::NodeLabelPolicy,
-        Kind::Machine,
-    ];
     let global = settings
         .global_policy_namespace
         .clone()
         .filter(|global| only.as_ref().is_some_and(|only| only != global));
     let global = global.map(|global| (Kind::NodeLabelPolicy, Some(global)));
     let mut feeds = BTreeSet::from([Feed::Reports, Feed::Secrets]);
-    for (kind, namespace) in kinds.into_iter().map(|kind| (kind, only.clone())).chain(global) {
+    for (kind, namespace) in Kind::FIXED.iter().map(|kind| (kind.clone(), only.clone())).chain(global) {
         // Only a Cluster is sure to carry the filter's label.
         let filter = settings.watch_filter.as_ref().filter(|_| kind == Kind::Cluster);
         let selector = filter.map(|value| format!("{}={value}", names::WATCH_FILTER));

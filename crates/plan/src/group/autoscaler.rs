@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use capi_label_sync_api::view::Group;
-use capi_label_sync_api::{GroupKind, LabelKey, Taint, names};
+use capi_label_sync_api::{GroupKind, LabelKey, names};
 
 use super::{GroupPlan, Wanted};
 use crate::Issue;
@@ -14,11 +14,8 @@ pub(super) fn missing_hints(plan: &GroupPlan, wanted: &BTreeMap<LabelKey, Wanted
     };
     let Some(group) = plan.group().filter(can_be_empty) else { return Vec::new() };
     let labels = wanted.iter().map(|(key, wanted)| format!("{key}={}", wanted.value)).collect();
-    let taints = plan.offers.taints.iter();
-    let taints = taints.map(|(id, offer)| {
-        Taint { key: id.key.clone(), value: offer.value.clone(), effect: id.effect }.to_string()
-    });
-    let hints = [(&names::AUTOSCALER_LABELS, labels), (&names::AUTOSCALER_TAINTS, taints.collect())];
+    let hints =
+        [(&names::AUTOSCALER_LABELS, labels), (&names::AUTOSCALER_TAINTS, plan.offers.written_taints())];
     let missing = hints.into_iter().filter_map(|(annotation, entries)| {
         let value = completed(group.meta.annotation(annotation).unwrap_or_default(), entries)?;
         Some(Issue::AutoscalerHint {

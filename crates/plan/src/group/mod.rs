@@ -280,6 +280,11 @@ impl GroupPlan {
         self.cluster().paused.then_some(Paused::Cluster).or(group.then_some(Paused::Group))
     }
 
+    /// What stops writes to this Machine, or with `None` to a pool's instance.
+    pub(crate) fn paused_for(&self, machine: Option<&Machine>) -> Option<Paused> {
+        self.paused().or(machine.is_some_and(|machine| machine.paused).then_some(Paused::Machine))
+    }
+
     pub fn in_scope(&self, key: &LabelKey) -> bool {
         key.in_default_domain() || self.scoped_by(key).is_some()
     }

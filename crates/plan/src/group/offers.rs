@@ -6,7 +6,7 @@ use std::fmt::Display;
 use capi_label_sync_api::policy::RestartTaint;
 use capi_label_sync_api::record::PolicyRef;
 use capi_label_sync_api::view::Group;
-use capi_label_sync_api::{GroupKind, LabelKey, LabelValue, TaintId, names};
+use capi_label_sync_api::{GroupKind, LabelKey, LabelValue, Taint, TaintId, names};
 
 use super::{Selected, roles};
 use crate::refusal::{ANNOTATION_BUDGET, forbidden};
@@ -124,6 +124,16 @@ impl Offers {
         // A taint that is kept in place must not be lifted after a hold.
         offers.restart_taints.retain(|id, _| !offers.taints.contains_key(id));
         offers
+    }
+
+    /// Each taint as kubectl writes it.
+    pub(crate) fn written_taints(&self) -> Vec<String> {
+        let taints = self.taints.iter();
+        taints
+            .map(|(id, offer)| {
+                Taint { key: id.key.clone(), value: offer.value.clone(), effect: id.effect }.to_string()
+            })
+            .collect()
     }
 
     pub(super) fn refuse(&mut self, field: Field, key: &str, source: Source, cause: Refusal) {

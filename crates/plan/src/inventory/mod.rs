@@ -33,6 +33,17 @@ pub enum Kind {
 }
 
 impl Kind {
+    /// Every kind that a plan reads but the control planes, which [`Inventory::control_plane_kinds`] names.
+    pub const FIXED: &[Self] = &[
+        Self::Cluster,
+        Self::MachineDeployment,
+        Self::MachineSet,
+        Self::MachinePool,
+        Self::MachineHealthCheck,
+        Self::NodeLabelPolicy,
+        Self::Machine,
+    ];
+
     pub fn control_plane(api_group: &str, kind: &str) -> Self {
         Self::ControlPlane { api_group: api_group.into(), kind: kind.into() }
     }
@@ -278,6 +289,12 @@ impl Inventory {
 
     pub fn clusters(&self) -> impl Iterator<Item = &Cluster> {
         self.namespaces.values().flat_map(|tenant| tenant.clusters.values().map(AsRef::as_ref))
+    }
+
+    /// The kinds of control plane that the Clusters refer to.
+    pub fn control_plane_kinds(&self) -> BTreeSet<Kind> {
+        let references = self.clusters().filter_map(|cluster| cluster.control_plane.as_ref());
+        references.map(|r| Kind::control_plane(&r.api_group, &r.kind)).collect()
     }
 
     pub fn cluster(&self, namespace: &Namespace, name: &Name) -> Option<&Cluster> {

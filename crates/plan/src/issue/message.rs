@@ -89,7 +89,6 @@ fn write_failed(resource: Resource, detail: &str) -> String {
         Resource::Node => {
             "Check that the kubeconfig may patch Nodes, and the workload cluster's admission rules."
         }
-        Resource::Report => "Check the controller's RBAC and the NodeLabelReport CRD.",
     };
     format!("a write to the {resource:?} failed and is being retried: {detail}. {way_out}")
 }

@@ -28,7 +28,6 @@ pub enum Paused {
 pub enum Resource {
     Machine,
     Node,
-    Report,
 }
 
 /// Why a workload cluster can't be read. The detail is always our own wording, never the server's.
@@ -169,7 +168,6 @@ impl Issue {
             Self::Contested { .. } => "Contested",
             Self::WriteFailed { resource: Resource::Machine, .. } => "MachineWriteFailed",
             Self::WriteFailed { resource: Resource::Node, .. } => "NodeWriteFailed",
-            Self::WriteFailed { resource: Resource::Report, .. } => "ReportWriteFailed",
             Self::ReadFailed { .. } => "ReadFailed",
             Self::StrandedWithout(_) | Self::Stranded => "Stranded",
             Self::Undelivered(_) => "WaitingForCore",

@@ -158,12 +158,7 @@ impl<'a> Label<'a> {
         let is_ours_to_set = self.on_machine.is_none() || (self.is_claimed() && !self.core_holds());
         if let Some(value) = wanted.filter(|_| group.is_control_plane() && is_ours_to_set) {
             if let Some(cause) = group.selector_keys.get(key) {
-                draft.note(Issue::Refused {
-                    field: Field::Label,
-                    key: key.to_string(),
-                    source: Source::Template,
-                    cause: cause.clone(),
-                });
+                draft.note(refused(Field::Label, key.as_str(), Source::Template, cause.clone()));
                 return decision;
             }
             let context = self.scene.context;
@@ -207,8 +202,7 @@ impl<'a> Label<'a> {
         let obstruction =
             self.scene.machine.filter(|_| self.on_machine != Some(&offer.value)).and_then(|machine| {
                 if let Some(cause) = group.selector_keys.get(key) {
-                    let (source, cause) = (offer.source.clone(), cause.clone());
-                    return Some(Issue::Refused { field: Field::Label, key: key.to_string(), source, cause });
+                    return Some(refused(Field::Label, key.as_str(), offer.source.clone(), cause.clone()));
                 }
                 let is_held = offer.source == Source::Group && group.current_only.contains(key);
                 (is_held && !group.outdated_fields(machine).is_empty()).then(|| Issue::Held(key.clone()))

@@ -21,7 +21,7 @@ use jiff::Timestamp;
 
 use crate::{
     Class, Contests, Edit, GroupPlan, HeadStart, Issue, LabelClock, MachineChange, NodeChange, NodeLookup,
-    Paused, Source, digest,
+    Source, digest,
 };
 
 /// How many keys that only the Node names, in its labels or in core's list, one plan takes on. A kubelet
@@ -81,7 +81,7 @@ pub struct Context<'a> {
 static NO_CONTESTS: Contests = Contests::new();
 static NO_RECORD: std::sync::LazyLock<Record> = std::sync::LazyLock::new(Record::default);
 
-impl Context<'_> {
+impl<'a> Context<'a> {
     /// For a caller that has just read everything live and remembers nothing.
     pub fn at(now: Timestamp) -> Self {
         Self {
@@ -94,6 +94,11 @@ impl Context<'_> {
             rebooted: None,
             pool_record: Ok(&NO_RECORD),
         }
+    }
+
+    /// A Machine's own record, or with `None` the pool's.
+    pub(crate) fn record_of(&self, machine: Option<&'a Machine>) -> Result<&'a Record, RecordError> {
+        machine.map_or(self.pool_record, |machine| machine.record.as_ref().map_err(|cause| *cause))
     }
 }
 
@@ -215,8 +220,7 @@ impl Scene<'_> {
 /// The next safe writes for one subject, and why the rest waits.
 pub fn plan(group: &GroupPlan, subject: Subject<'_>, node: NodeLookup<'_>, context: &Context<'_>) -> Plan {
     let machine = subject.machine();
-    let record =
-        machine.map_or(context.pool_record, |machine| machine.record.as_ref().map_err(|cause| *cause));
+    let record = context.record_of(machine);
     let mut draft = Draft::new(context);
     if let Ok(record) = record {
         let scene = Scene { group, machine, node, record, context };
@@ -241,7 +245,7 @@ pub fn plan(group: &GroupPlan, subject: Subject<'_>, node: NodeLookup<'_>, conte
         draft.incomplete(Issue::UnreadableRecord(cause));
     }
     let mut plan = draft.finish(node.node());
-    let paused = group.paused().or(machine.is_some_and(|machine| machine.paused).then_some(Paused::Machine));
+    let paused = group.paused_for(machine);
     if paused.is_some() || group.is_frozen() {
         let Plan { goal, labels, outcome, reboot_pending, .. } = plan;
         let record = record.cloned().unwrap_or_default();
