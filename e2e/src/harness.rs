@@ -79,10 +79,6 @@ impl Scenario {
     pub fn on_both_cores(self) -> Self {
         Self { cores: &[CoreVersion::Current, CoreVersion::Older], ..self }
     }
-
-    pub fn only_on_older_core(self) -> Self {
-        Self { cores: &[CoreVersion::Older], ..self }
-    }
 }
 
 /// The servers that one core's scenarios share. They stop when the last of those lets go.
@@ -130,7 +126,7 @@ async fn play(body: Body, core: CoreVersion, needs: Needs, shared: Arc<Shared>) 
         Err(_) => Err(anyhow!("still running after {DEADLINE:?}")),
     };
     let survived = lab.shared_controller.as_ref().map_or(Ok(()), |controller| controller.assert_running());
-    let outcome = survived.and(outcome).map_err(|error| anyhow!("{error:#}\n\n{}", lab.post_mortem()));
+    let outcome = lab.with_logs(survived.and(outcome));
     let cleared = if needs < Needs::OwnServers { lab.clear().await } else { Ok(()) };
     outcome.and(cleared.context("clearing the scenario's objects"))
 }

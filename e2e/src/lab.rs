@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
@@ -268,8 +268,13 @@ impl Lab {
         lock(&self.logs).push(process.log_path().into());
     }
 
+    /// Passes on an outcome, with the logs if it is a failure.
+    pub fn with_logs(&self, outcome: Result<()>) -> Result<()> {
+        outcome.map_err(|error| anyhow!("{error:#}\n\n{}", self.post_mortem()))
+    }
+
     /// What the controllers said about this scenario. It also keeps every server's log.
-    pub fn post_mortem(&self) -> String {
+    fn post_mortem(&self) -> String {
         let mut parts = Vec::new();
         if let Some(shared) = &self.shared_controller {
             let log = shared.log();

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 use capi_label_sync_e2e::tools::{self, Program};
 use capi_label_sync_e2e::{CoreVersion, Group, Lab};
 
@@ -23,7 +23,7 @@ pub fn run(args: &Args) -> Result<()> {
         let core = CoreVersion::Current;
         println!("Starting etcd, two API servers and Cluster API {} on loopback", core.tag());
         let lab = Lab::start("demo", core).await?;
-        Box::pin(show(&lab, args.keep)).await.map_err(|error| anyhow!("{error:#}\n\n{}", lab.post_mortem()))
+        lab.with_logs(Box::pin(show(&lab, args.keep)).await)
     })
 }
 

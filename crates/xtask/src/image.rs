@@ -7,7 +7,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 use capi_label_sync_e2e::tools::{self, cargo};
 use capi_label_sync_e2e::{CoreVersion, Lab};
 use serde_json::Value;
@@ -29,9 +29,7 @@ pub fn run(args: &Args) -> Result<()> {
     tools::product()?;
     tokio::runtime::Runtime::new()?.block_on(async {
         let lab = Lab::start("image", CoreVersion::Current).await?;
-        Box::pin(run_as_pod(&buildah, &lab))
-            .await
-            .map_err(|error| anyhow!("{error:#}\n\n{}", lab.post_mortem()))
+        lab.with_logs(Box::pin(run_as_pod(&buildah, &lab)).await)
     })
 }
 

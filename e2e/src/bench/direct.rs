@@ -14,7 +14,7 @@ use super::meter::{Meter, SHORT_QUIET, usage};
 use super::results::{Clusters, Large, Usage};
 use super::series::{Operation, Series};
 use super::watch::NodeWatch;
-use super::{Journal, for_each, with_logs};
+use super::{Journal, for_each};
 use crate::kinds::CLUSTER_NAME;
 use crate::management::Management;
 use crate::objects::name_of;
@@ -60,7 +60,7 @@ pub(super) async fn large(size: u32, journal: &mut Journal) -> Result<()> {
         }
         Ok(())
     };
-    with_logs(&bare.lab, measure.await)
+    bare.lab.with_logs(measure.await)
 }
 
 /// Starts the controller on one Cluster, and then on `count`.
@@ -93,7 +93,7 @@ pub(super) async fn clusters(count: u32, journal: &mut Journal) -> Result<()> {
         let clusters = Clusters { count, nodes_each: NODES_OF_A_CLUSTER, with_one, with_all };
         journal.record(|results| results.clusters = Some(clusters))
     };
-    with_logs(&bare.lab, measure.await)
+    bare.lab.with_logs(measure.await)
 }
 
 fn node_name(index: u32) -> String {

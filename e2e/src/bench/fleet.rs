@@ -11,7 +11,7 @@ use super::options::{Options, Part};
 use super::results::{Neighbour, Sample, Steady};
 use super::series::{Operation, Series};
 use super::watch::NodeWatch;
-use super::{Journal, for_each, with_logs};
+use super::{Journal, for_each};
 use crate::audit::Client;
 use crate::{Controller, CoreVersion, Group, Kind, Lab, NodeOptions};
 
@@ -38,7 +38,7 @@ struct Fleet<'a> {
 pub(super) async fn run(options: &Options, journal: &mut Journal) -> Result<()> {
     journal.say("Starting the servers and core");
     let lab = Lab::start("bench", CoreVersion::Current).await?;
-    with_logs(&lab, Box::pin(measure(&lab, options, journal)).await)
+    lab.with_logs(Box::pin(measure(&lab, options, journal)).await)
 }
 
 async fn measure(lab: &Lab, options: &Options, journal: &mut Journal) -> Result<()> {

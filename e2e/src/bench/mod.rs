@@ -113,8 +113,3 @@ impl Journal {
 async fn for_each<T>(items: impl IntoIterator<Item = T>, act: impl AsyncFn(T) -> Result<()>) -> Result<()> {
     stream::iter(items).map(|item| act(item)).buffer_unordered(AT_A_TIME).try_collect().await
 }
-
-/// Passes on a part's outcome, with the lab's logs if it failed.
-fn with_logs(lab: &crate::Lab, outcome: Result<()>) -> Result<()> {
-    outcome.map_err(|error| anyhow::anyhow!("{error:#}\n\n{}", lab.post_mortem()))
-}

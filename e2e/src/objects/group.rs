@@ -13,7 +13,7 @@ use crate::history::NodeState;
 use crate::kinds::{CLUSTER_NAME, Kind};
 use crate::process::lock;
 use crate::provider::{NodeOptions, node_name_of};
-use crate::wait::{consistently, eventually};
+use crate::wait::eventually;
 
 pub struct Group {
     object: Object,
@@ -277,18 +277,6 @@ impl Group {
 
     pub async fn nodes_eventually_lack(&self, key: &str) -> Result<()> {
         self.nodes_eventually(&format!("lacks {key}"), |node| node.label(key).is_none()).await
-    }
-
-    /// Every Node passes `check` now and throughout `period`.
-    pub async fn nodes_consistently(
-        &self,
-        period: Duration,
-        what: &str,
-        check: impl Fn(&NodeState) -> bool,
-    ) -> Result<()> {
-        let nodes = self.some_nodes().await?;
-        let all_pass = async || nodes.iter().try_for_each(|node| node.check(&check));
-        consistently(period, &format!("every Node of {} {what}", self.object), all_pass).await
     }
 
     pub async fn machines_eventually_have(&self, key: &str, value: &str) -> Result<()> {

@@ -6,7 +6,7 @@ mod promises;
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 use capi_label_sync_e2e::{CoreVersion, Lab, tools};
 use fastrand::Rng;
 
@@ -49,7 +49,7 @@ pub fn run(args: &Args) -> Result<()> {
         for (what, count) in counts.0 {
             println!("{count:7}  {what}");
         }
-        outcome.map_err(|error| anyhow!("with --seed {seed}: {error:#}\n\n{}", lab.post_mortem()))
+        lab.with_logs(outcome.with_context(|| format!("with --seed {seed}")))
     })
 }
 
