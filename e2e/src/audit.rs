@@ -9,8 +9,6 @@ use anyhow::Result;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::servers::ApiServer;
-
 pub(crate) const LAB_USER: &str = "lab";
 pub(crate) const CORE_USER: &str = "core";
 
@@ -100,29 +98,25 @@ impl Request {
 }
 
 impl Mark {
-    pub(crate) fn now<'a>(servers: impl IntoIterator<Item = &'a ApiServer>) -> Self {
+    pub(crate) fn now<'a>(logs: impl IntoIterator<Item = &'a AuditLog>) -> Self {
         let end = |AuditLog(path): &AuditLog| (path.clone(), fs::metadata(path).map_or(0, |file| file.len()));
-        Self(servers.into_iter().map(|server| end(&server.audit)).collect())
-    }
-}
-
-impl ApiServer {
-    /// Every request since `mark`, from any scenario, but for the lab's own.
-    pub fn requests_since(&self, mark: &Mark) -> Result<Vec<Request>> {
-        Ok(self.audit.events_since(mark)?.into_iter().filter_map(Request::from_event).collect())
-    }
-
-    /// The watches that have begun and not ended. One that a restart of this server cut off never ends.
-    pub fn open_watches(&self) -> Result<Vec<Request>> {
-        let mut last_of_each = HashMap::new();
-        for event in self.audit.events_since(&Mark::default())?.into_iter().filter(|it| it.verb == "watch") {
-            last_of_each.insert(event.audit_id.clone(), event);
-        }
-        Ok(last_of_each.into_values().filter_map(Request::from_event).collect())
+        Self(logs.into_iter().map(end).collect())
     }
 }
 
 impl AuditLog {
+    pub fn requests_since(&self, mark: &Mark) -> Result<Vec<Request>> {
+        Ok(self.events_since(mark)?.into_iter().filter_map(Request::from_event).collect())
+    }
+
+    pub fn open_watches(&self) -> Result<Vec<Request>> {
+        let mut last_of_each = HashMap::new();
+        for event in self.events_since(&Mark::default())?.into_iter().filter(|it| it.verb == "watch") {
+            last_of_each.insert(event.audit_id.clone(), event);
+        }
+        Ok(last_of_each.into_values().filter_map(Request::from_event).collect())
+    }
+
     fn events_since(&self, mark: &Mark) -> Result<Vec<Event>> {
         let mut log = File::open(&self.0)?;
         log.seek(SeekFrom::Start(mark.0.get(&self.0).copied().unwrap_or(0)))?;

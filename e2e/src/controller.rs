@@ -1,15 +1,12 @@
 //! `capi-label-sync run`, as its own process and with the rights that the manifests give it.
 
 use std::ops::Deref;
-use std::path::PathBuf;
 
 use anyhow::Result;
 use http::StatusCode;
 
-use crate::lab::Lab;
-use crate::process::{Process, free_port};
-use crate::servers::{Kubeconfig, http_get, http_ok};
-use crate::tools;
+use crate::process::Process;
+use crate::servers::{http_get, http_ok};
 
 /// Dropping it kills the process.
 pub struct Controller {
@@ -18,76 +15,11 @@ pub struct Controller {
     metrics_port: u16,
 }
 
-#[must_use]
-pub struct ControllerBuilder<'a> {
-    lab: &'a Lab,
-    everywhere: bool,
-    flags: Vec<String>,
-    kubeconfig: Option<Kubeconfig>,
-    program: Option<PathBuf>,
-}
-
-impl<'a> ControllerBuilder<'a> {
-    pub(crate) fn new(lab: &'a Lab) -> Self {
-        Self { lab, everywhere: false, flags: Vec::new(), kubeconfig: None, program: None }
-    }
-
-    /// Without `--namespace`. On shared servers, give it a `--watch-filter` instead.
-    pub fn everywhere(self) -> Self {
-        Self { everywhere: true, ..self }
-    }
-
-    pub fn flag(mut self, flag: impl Into<String>) -> Self {
-        self.flags.push(flag.into());
-        self
-    }
-
-    /// With this kubeconfig, and without installing the manifests.
-    pub fn kubeconfig(self, kubeconfig: Kubeconfig) -> Self {
-        Self { kubeconfig: Some(kubeconfig), ..self }
-    }
-
-    /// Another build of the product.
-    pub fn program(self, program: impl Into<PathBuf>) -> Self {
-        Self { program: Some(program.into()), ..self }
-    }
-
-    /// Starts it and waits for `/readyz`.
-    pub async fn start(self) -> Result<Controller> {
-        let controller = self.spawn().await?;
-        controller.until_ready().await?;
-        Ok(controller)
-    }
-
-    /// Starts it and doesn't wait.
-    pub async fn spawn(self) -> Result<Controller> {
-        let lab = self.lab;
-        let kubeconfig = if let Some(kubeconfig) = self.kubeconfig {
-            kubeconfig
-        } else {
-            lab.install_manifests().await?;
-            lab.controller_kubeconfig().await?
-        };
-        let sandbox = &lab.management().sandbox;
-        let (health_port, metrics_port) = (free_port()?, free_port()?);
-        let mut command = sandbox.command(self.program.map_or_else(tools::product, Ok)?);
-        command.args(["run", "--kubeconfig"]).arg(lab.file("kubeconfig", kubeconfig.to_string())?);
-        command.arg(format!("--health-addr=127.0.0.1:{health_port}"));
-        command.arg(format!("--diagnostics-address=127.0.0.1:{metrics_port}"));
-        if !self.everywhere {
-            command.args(["--namespace", lab.namespace()]);
-        }
-        if !self.flags.iter().any(|flag| flag.starts_with("--log-level")) {
-            command.args(std::env::var("CAPI_LABEL_SYNC_LOG").map(|level| format!("--log-level={level}")));
-        }
-        command.args(self.flags);
-        let process = sandbox.spawn(&format!("controller-{}", lab.namespace()), command)?;
-        lab.show_on_failure(&process);
-        Ok(Controller { process, health_port, metrics_port })
-    }
-}
-
 impl Controller {
+    pub(crate) fn new(process: Process, health_port: u16, metrics_port: u16) -> Self {
+        Self { process, health_port, metrics_port }
+    }
+
     pub async fn until_ready(&self) -> Result<()> {
         self.process.until_ready(async || http_ok(self.health_port, "/readyz").await.map(drop)).await
     }

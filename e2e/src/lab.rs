@@ -12,10 +12,10 @@ use tokio::sync::OnceCell;
 
 use crate::audit::{Client, Mark, Request};
 use crate::command::Command;
-use crate::controller::{Controller, ControllerBuilder};
+use crate::controller::Controller;
 use crate::kinds::Kind;
 use crate::management::Management;
-use crate::objects::{Cluster, ClusterBuilder, Node, Object, Objects};
+use crate::objects::{Cluster, Node, Object, Objects};
 use crate::process::{Process, lock, read_log, tail};
 use crate::provider;
 use crate::servers::{ApiServer, Core, Kubeconfig, Workload};
@@ -27,7 +27,7 @@ const QUIET: Duration = Duration::from_secs(4);
 
 pub struct Lab {
     namespace: String,
-    default_cluster: OnceCell<Cluster>,
+    pub(crate) default_cluster: OnceCell<Cluster>,
     logs: Arc<Mutex<Vec<PathBuf>>>,
     siblings: Mutex<Vec<Arc<Lab>>>,
     pub(crate) shared_controller: Option<Arc<Controller>>,
@@ -108,7 +108,7 @@ impl Lab {
         self.management.install_core(version).await
     }
 
-    /// Installs and serves one more kind of control plane, for [`ClusterBuilder::control_plane_kind`].
+    /// Installs and serves one more kind of control plane, for [`crate::ClusterBuilder::control_plane_kind`].
     pub async fn install_control_plane_kind(&self, kind: Kind) -> Result<()> {
         self.management.provider()?.install_control_plane_kind(self.management(), kind).await
     }
@@ -124,22 +124,8 @@ impl Lab {
         Ok(self.management().admin().with_token(&token).in_namespace(Self::SYSTEM_NAMESPACE))
     }
 
-    /// A controller for this namespace. The scenario must be registered as `own_controller` or `alone`.
-    pub fn controller(&self) -> ControllerBuilder<'_> {
-        ControllerBuilder::new(self)
-    }
-
     pub fn shared_controller(&self) -> Result<&Controller> {
         self.shared_controller.as_deref().context("this scenario doesn't use the shared controller")
-    }
-
-    pub fn cluster(&self, name: &str) -> ClusterBuilder<'_> {
-        ClusterBuilder::new(self, name)
-    }
-
-    /// The Cluster `prod`, made on first use. Groups go there unless they are given another.
-    pub async fn default_cluster(&self) -> Result<&Cluster> {
-        self.default_cluster.get_or_try_init(|| self.cluster("prod").ready()).await
     }
 
     pub(crate) fn objects(&self, kind: Kind) -> Objects {
@@ -219,7 +205,7 @@ impl Lab {
     /// Now, in the audit logs of this scenario's servers.
     pub fn mark(&self) -> Mark {
         let workloads = self.workloads();
-        Mark::now(workloads.iter().map(|workload| -> &ApiServer { workload }).chain([self.management()]))
+        Mark::now(workloads.iter().map(|workload| &workload.audit).chain([&self.management().audit]))
     }
 
     /// The requests since `mark` in this namespace, to its Nodes, or with its Clusters' kubeconfigs.

@@ -1,5 +1,7 @@
 //! The lab of real servers that capi-label-sync is tested in. `docs/testing.md` shows how to use it.
 //!
+//! It is a development tool and promises nothing: any release may change its public items.
+//!
 //! ```text
 //! Site          one etcd, the workload API servers, every process and file
 //! └ Management  an API server, core and the stand-in provider
@@ -10,6 +12,7 @@ mod audit;
 pub mod bench;
 mod command;
 mod controller;
+mod controller_builder;
 mod harness;
 mod history;
 mod kinds;
@@ -26,7 +29,8 @@ mod wait;
 
 pub use audit::{Client, Mark, Request};
 pub use command::{Command, Output};
-pub use controller::{Controller, ControllerBuilder};
+pub use controller::Controller;
+pub use controller_builder::ControllerBuilder;
 pub use harness::{Scenario, run};
 pub use history::{NodeHistory, NodeState};
 pub use kinds::Kind;

@@ -59,12 +59,7 @@ impl Management {
     pub async fn install_manifests(&self) -> Result<()> {
         let install = async || {
             let manifests = self.server.command(tools::product(), &["manifests"]).succeeds().await?;
-            let kubectl = |args| self.server.kubectl(args);
-            let applied =
-                kubectl(&["apply", "--server-side", "-o=name", "-f=-"]).stdin(manifests).succeeds().await?;
-            let mut wait = vec!["wait", "--for=condition=Established", "--timeout=90s"];
-            wait.extend(applied.lines().filter(|name| name.starts_with("customresourcedefinition")));
-            self.server.kubectl(&wait).succeeds().await.map(drop)
+            self.server.apply_manifests(&manifests).await
         };
         self.manifests.get_or_try_init(install).await.copied()
     }

@@ -1,8 +1,8 @@
 //! The times as an SVG: a panel of bars for each size.
 
+use super::numbers::{count, seconds};
 use super::results::Results;
 use super::series::{Operation, Series};
-use super::tables::{count, seconds};
 
 /// There is no background, so these mid-tones have to show on both white and black.
 const INK: &str = "#787f88";

@@ -10,11 +10,12 @@ use kube::Resource;
 use kube::api::{DynamicObject, PostParams};
 use serde_json::{Value, json};
 
+use super::journal::Journal;
 use super::meter::{Meter, SHORT_QUIET, usage};
+use super::parallel::for_each;
 use super::results::{Clusters, Large, Usage};
 use super::series::{Operation, Series};
 use super::watch::NodeWatch;
-use super::{Journal, for_each};
 use crate::kinds::CLUSTER_NAME;
 use crate::management::Management;
 use crate::objects::name_of;
@@ -46,7 +47,8 @@ pub(super) async fn large(size: u32, journal: &mut Journal) -> Result<()> {
             journal.say(format!("Making {nodes} Machines and Nodes"));
             tokio::try_join!(bare.machines(&set, indices.clone()), bare.register(indices))?;
             let (controller, start_up) = bare.start_controller().await?;
-            let (meter, key) = (bare.meter(Some(&controller)), &Series::Policy.new_key());
+            let meter = bare.meter(Some(&controller));
+            let key = &Series::Policy.new_key();
             let sample = async |operation: Operation| {
                 let edit = policy.patch(json!({"spec": {"labels": {key: operation.values().1}}}));
                 meter.sample(&bare.nodes, (key, operation), SHORT_QUIET, edit).await
@@ -89,7 +91,8 @@ pub(super) async fn clusters(count: u32, journal: &mut Journal) -> Result<()> {
     };
     let measure = async {
         bare.register(0..NODES_OF_A_CLUSTER).await?;
-        let (with_one, with_all) = (usage_with(0..1).await?, usage_with(1..count).await?);
+        let with_one = usage_with(0..1).await?;
+        let with_all = usage_with(1..count).await?;
         let clusters = Clusters { count, nodes_each: NODES_OF_A_CLUSTER, with_one, with_all };
         journal.record(|results| results.clusters = Some(clusters))
     };

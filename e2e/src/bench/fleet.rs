@@ -6,22 +6,16 @@ use anyhow::{Result, ensure};
 use serde_json::json;
 
 use super::floor::Floor;
+use super::journal::Journal;
 use super::meter::{LONG_QUIET, Meter, SHORT_QUIET};
 use super::options::{Options, Part};
+use super::parallel::for_each;
 use super::results::{Neighbour, Sample, Steady};
-use super::series::{Operation, Series};
+use super::series::{Operation, RAISED, Series};
 use super::watch::NodeWatch;
-use super::{Journal, for_each};
 use crate::audit::Client;
 use crate::{Controller, CoreVersion, Group, Kind, Lab, NodeOptions};
 
-/// For the series `core-raised`, and to make the fleet quickly.
-pub(super) const RAISED: [&str; 4] = [
-    "--kube-api-qps=2000",
-    "--kube-api-burst=4000",
-    "--clustercache-client-qps=2000",
-    "--clustercache-client-burst=4000",
-];
 /// Machines to add at a time. Core cuts a reconcile short after a minute, and that can orphan a Node.
 const GROWTH: u32 = 150;
 const NEIGHBOUR_NODES: u32 = 10;
@@ -154,7 +148,8 @@ impl Fleet<'_> {
                 self.lab.policy(POLICY, json!({})).await?;
                 self.meter()?.until_idle(SHORT_QUIET).await?;
             }
-            let (key, mut samples) = (series.new_key(), Vec::new());
+            let key = series.new_key();
+            let mut samples = Vec::new();
             for operation in Operation::ALL {
                 samples.push((operation, self.edit(series, &key, operation, &floor).await?));
             }

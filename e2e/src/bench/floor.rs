@@ -6,7 +6,7 @@ use kube::core::Request;
 use kube::{Client, Resource};
 use serde_json::{Value, json};
 
-use super::for_each;
+use super::parallel::for_each;
 use super::series::Series;
 use crate::kinds::Kind;
 use crate::lab::Lab;

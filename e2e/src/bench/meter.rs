@@ -42,7 +42,7 @@ struct Clocks {
 
 impl Meter<'_> {
     pub fn mark(&self) -> Mark {
-        Mark::now(self.servers.iter().copied())
+        Mark::now(self.servers.iter().map(|server| &server.audit))
     }
 
     fn requests_since(&self, mark: &Mark) -> Result<Vec<Request>> {
@@ -67,7 +67,8 @@ impl Meter<'_> {
     /// Waits until there has been no request for `quiet`, and the processes have come to rest.
     pub async fn until_idle(&self, quiet: Duration) -> Result<()> {
         let used = || self.clocks().map(|it| it.core + it.controller + it.api_servers);
-        let (started, mut last_request) = (Instant::now(), Instant::now());
+        let started = Instant::now();
+        let mut last_request = Instant::now();
         let mut mark = self.mark();
         loop {
             let before = used()?;
@@ -97,7 +98,8 @@ impl Meter<'_> {
 
     /// The cost of `work` and of all that follows from it.
     pub async fn cost_of(&self, quiet: Duration, work: impl Future<Output = Result<()>>) -> Result<Cost> {
-        let (mark, before) = (self.mark(), self.clocks()?);
+        let mark = self.mark();
+        let before = self.clocks()?;
         work.await?;
         self.until_idle(quiet).await?;
         self.cost_since(&mark, &before)
@@ -111,7 +113,8 @@ impl Meter<'_> {
     }
 
     fn cost_since(&self, mark: &Mark, before: &Clocks) -> Result<Cost> {
-        let (after, requests) = (self.clocks()?, self.requests_since(mark)?);
+        let after = self.clocks()?;
+        let requests = self.requests_since(mark)?;
         let since = |id, cpu_before: f64| usage(id).map(|now| Usage { cpu: now.cpu - cpu_before, ..now });
         Ok(Cost {
             core: self.core.map(|id| since(id, before.core)).transpose()?,
@@ -132,7 +135,8 @@ impl Meter<'_> {
         edit: impl Future<Output = Result<()>>,
     ) -> Result<Sample> {
         nodes.expect(key, operation);
-        let (mut started, mut followed) = (Instant::now(), Mark::default());
+        let mut started = Instant::now();
+        let mut followed = Mark::default();
         let work = async {
             started = Instant::now();
             edit.await?;

@@ -5,6 +5,14 @@ use std::fmt;
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
+/// For the series `core-raised`, and to make the fleet quickly.
+pub(super) const RAISED: [&str; 4] = [
+    "--kube-api-qps=2000",
+    "--kube-api-burst=4000",
+    "--clustercache-client-qps=2000",
+    "--clustercache-client-burst=4000",
+];
+
 /// In the order of the tables.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ValueEnum)]
 #[serde(rename_all = "kebab-case")]

@@ -1,23 +1,11 @@
 //! The results as Markdown.
 
-use super::fleet::RAISED;
+use super::numbers::{count, seconds};
 use super::results::{Cost, Requests, Results, Sample, Sender, Usage};
-use super::series::Operation;
+use super::series::{Operation, RAISED};
 use super::targets;
 
 type Rows = Vec<Vec<String>>;
-
-pub(super) fn count(number: u32) -> String {
-    match number {
-        ..1000 => number.to_string(),
-        _ => format!("{},{:03}", count(number / 1000), number % 1000),
-    }
-}
-
-pub(super) fn seconds(value: f64) -> String {
-    let decimals = if value < 10.0 { 2 } else { 1 };
-    format!("{value:.decimals$} s")
-}
 
 /// The cells for CPU and memory.
 fn usage(usage: Option<Usage>) -> [String; 2] {
@@ -85,7 +73,7 @@ fn times(results: &Results) -> String {
          but for \"limits raised\" (`{}`). The keys of the policy and the floor are outside the default domains. The \
          floor sends a merge patch to each Machine and then to its Node, {} at a time.",
         RAISED.join(" "),
-        super::AT_A_TIME
+        super::parallel::AT_A_TIME
     );
     section("Time", &note, "Nodes | Series | Add | Change | Remove | Flaps | Rounds", &rows)
 }

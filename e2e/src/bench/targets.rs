@@ -1,9 +1,9 @@
 //! What the controller aims for, each judged from the results. One with nothing to judge by is left out.
 
+use super::numbers::{count, seconds};
 use super::results::{Results, Sample, Sender, Usage};
 use super::series::Operation::{self, Add, Change, Remove};
 use super::series::Series;
-use super::tables::{count, seconds};
 
 /// The default of `--core-head-start`, in seconds.
 const HEAD_START: f64 = 2.0;
@@ -44,8 +44,8 @@ pub(super) fn judge(results: &Results) -> Vec<Target> {
     }
     targets.extend(large(results).into_iter().flatten());
     if let Some(clusters) = &results.clusters {
-        let (aim, each) =
-            (format!("{} Clusters: at most 1 MiB for each", clusters.count), clusters.memory_each());
+        let aim = format!("{} Clusters: at most 1 MiB for each", clusters.count);
+        let each = clusters.memory_each();
         targets.push(target(aim, format!("{each:.2} MiB"), each <= 1.0));
     }
     if let Some(it) = &results.neighbour {
@@ -69,7 +69,8 @@ fn compare(
     aim: &str,
     judge: impl Fn(Operation, f64, f64) -> (String, bool),
 ) -> Option<Target> {
-    let (mut figures, mut met) = (Vec::new(), true);
+    let mut figures = Vec::new();
+    let mut met = true;
     for &operation in operations {
         let time = |series| Some(results.median(nodes, series, operation)?.seconds);
         let (figure, holds) = judge(operation, time(ours)?, time(other)?);
@@ -155,10 +156,13 @@ fn requests(results: &Results, series: Series) -> Option<Target> {
 
 fn large(results: &Results) -> Option<[Target; 2]> {
     let [small, large] = &results.large[..] else { return None };
-    let (less, more) = (small.add.cost.controller?, large.add.cost.controller?);
+    let less = small.add.cost.controller?;
+    let more = large.add.cost.controller?;
     let scale = f64::from(large.nodes) / f64::from(small.nodes);
-    let (time, cpu) = (large.add.seconds / small.add.seconds / scale, more.cpu / less.cpu / scale);
-    let (few, many) = (count(small.nodes), count(large.nodes));
+    let time = large.add.seconds / small.add.seconds / scale;
+    let cpu = more.cpu / less.cpu / scale;
+    let few = count(small.nodes);
+    let many = count(large.nodes);
     Some([
         target(
             format!("{many} Nodes: at most 150 MiB at peak"),

@@ -23,6 +23,23 @@ pub struct Group {
     baseline: Mutex<Option<BTreeSet<String>>>,
 }
 
+impl Cluster {
+    /// Its control plane, once every Machine has a Node.
+    pub async fn control_plane(&self) -> Result<Group> {
+        let name = |cluster: &Value| {
+            Ok(cluster["spec"]["controlPlaneRef"]["name"].as_str().context("not yet")?.to_owned())
+        };
+        self.group(self.control_plane_kind, &self.eventually("has a control plane", name).await?).await
+    }
+
+    /// A group that exists, once every Machine has a Node.
+    pub async fn group(&self, kind: Kind, name: &str) -> Result<Group> {
+        let group = Group::new(self.clone(), kind, name);
+        group.settle().await?;
+        Ok(group)
+    }
+}
+
 impl Group {
     pub(super) fn new(cluster: Cluster, kind: Kind, name: &str) -> Self {
         Self { object: cluster.objects.of(kind).named(name), kind, cluster, baseline: Mutex::default() }

@@ -1,6 +1,7 @@
 //! What scenarios make, edit and assert on.
 
 mod cluster;
+mod cluster_builder;
 mod group;
 mod group_builder;
 mod node;
@@ -10,7 +11,8 @@ mod policy;
 mod report;
 mod topology;
 
-pub use cluster::{Cluster, ClusterBuilder};
+pub use cluster::Cluster;
+pub use cluster_builder::ClusterBuilder;
 pub use group::Group;
 pub use group_builder::GroupBuilder;
 pub use node::Node;

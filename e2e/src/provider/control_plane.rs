@@ -3,7 +3,8 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::{NodeOptions, Task, owner_reference};
+use super::NodeOptions;
+use super::task::{Task, owner_reference};
 use crate::kinds::{CLUSTER_NAME, Kind};
 use crate::objects::{name_of, unless_code};
 
@@ -29,7 +30,9 @@ pub(super) async fn reconcile(plane: &Task) -> Result<()> {
 }
 
 async fn keep_machines(plane: &Task, names: &[String]) -> Result<()> {
-    let (spec, core, cluster) = (&plane.object["spec"], plane.objects.core, plane.cluster_name()?);
+    let spec = &plane.object["spec"];
+    let core = plane.objects.core;
+    let cluster = plane.cluster_name()?;
     let mut labels = if spec["withholdLabels"] == true {
         Value::Null
     } else {

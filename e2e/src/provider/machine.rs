@@ -3,7 +3,8 @@
 use anyhow::Result;
 use serde_json::json;
 
-use super::{NodeOptions, Task, node_name, provisioned};
+use super::task::{Task, provisioned, register};
+use super::{NodeOptions, node_name};
 use crate::objects::{Node, unless_code};
 
 const FINALIZER: &str = "infrastructure.cluster.x-k8s.io/lab-machine";
@@ -28,7 +29,7 @@ pub(super) async fn reconcile(task: &Task) -> Result<()> {
         return Ok(());
     }
     let node = node()?;
-    let provider_id = options.register(&node).await?;
+    let provider_id = register(&node, &options).await?;
     let patch = json!({"metadata": {"finalizers": [FINALIZER]}, "spec": {"providerID": provider_id}, "status": provisioned()});
     if unless_code(404, task.handle.patch(patch).await)?.is_none() {
         node.delete().await?;

@@ -5,25 +5,27 @@ mod control_plane;
 mod machine;
 mod node;
 mod pool;
+mod task;
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use futures::StreamExt;
+use kube::Api;
 use kube::api::DynamicObject;
 use kube::runtime::controller::{self, Action, Controller};
 use kube::runtime::watcher;
-use kube::{Api, Client, ResourceExt};
 pub use node::NodeOptions;
 pub(crate) use node::{node_conditions, node_name, node_name_of, parse_taint, provider_id};
 use serde_json::{Value, json};
 use tokio::task::JoinSet;
 
-use crate::kinds::{CLUSTER_NAME, Kind};
-use crate::objects::{Object, Objects};
+pub(crate) use self::task::owner_reference;
+use self::task::{Environment, Task, provisioned};
+use crate::kinds::Kind;
 use crate::process::lock;
-use crate::servers::{ApiServer, Workload};
+use crate::servers::ApiServer;
 use crate::site::Site;
 use crate::tools::CoreVersion;
 
@@ -32,13 +34,6 @@ const RETRY: Duration = Duration::from_millis(500);
 pub(crate) struct Provider {
     environment: Environment,
     tasks: Mutex<JoinSet<()>>,
-}
-
-#[derive(Clone)]
-struct Environment {
-    client: Client,
-    site: Arc<Site>,
-    core: CoreVersion,
 }
 
 impl Provider {
@@ -93,14 +88,14 @@ impl Provider {
         let api = Api::<DynamicObject>::all_with(environment.client.clone(), &resource);
         let controller = Controller::new_with(api, watcher::Config::default(), resource)
             .with_config(controller::Config::default().concurrency(16));
-        let reconcile = move |object: Arc<DynamicObject>, environment: Arc<Environment>| async move {
-            let outcome = async { Task::new(&environment, kind, &object)?.run().await }.await;
+        let run = move |object: Arc<DynamicObject>, environment: Arc<Environment>| async move {
+            let outcome = async { reconcile(&Task::new(&environment, kind, &object)?).await }.await;
             // Failures are routine here: a paused Cluster, a stopped server, a scenario being cleared.
             Ok::<_, std::convert::Infallible>(
                 outcome.map_or(Action::requeue(RETRY), |()| Action::await_change()),
             )
         };
-        let results = controller.run(reconcile, |_, _, _| Action::await_change(), Arc::new(environment));
+        let results = controller.run(run, |_, _, _| Action::await_change(), Arc::new(environment));
         lock(&self.tasks).spawn(results.for_each(|_| async {}));
     }
 }
@@ -130,79 +125,17 @@ fn crd(kind: Kind, core: CoreVersion) -> Value {
     })
 }
 
-/// "Done", in the words of both contracts.
-fn provisioned() -> Value {
-    json!({"ready": true, "initialization": {"provisioned": true}})
-}
-
-/// One object to bring up to date.
-struct Task {
-    site: Arc<Site>,
-    objects: Objects,
-    handle: Object,
-    object: Value,
-}
-
-impl Task {
-    fn new(environment: &Environment, kind: Kind, object: &DynamicObject) -> Result<Self> {
-        let namespace = object.namespace().unwrap_or_default();
-        let objects = Objects::new(environment.client.clone(), kind, environment.core, &namespace);
-        let handle = objects.named(&object.name_any());
-        Ok(Self { site: environment.site.clone(), objects, handle, object: serde_json::to_value(object)? })
-    }
-
-    async fn run(&self) -> Result<()> {
-        match self.objects.kind {
-            Kind::LAB_MACHINE => machine::reconcile(self).await,
-            _ if self.is_deleted() => Ok(()),
-            Kind::LAB_CLUSTER => self.report(provisioned()).await,
-            Kind::LAB_CONFIG => {
-                let initialization = json!({"dataSecretCreated": true});
-                self.report(
-                    json!({"ready": true, "initialization": initialization, "dataSecretName": "none"}),
-                )
+async fn reconcile(task: &Task) -> Result<()> {
+    match task.objects.kind {
+        Kind::LAB_MACHINE => machine::reconcile(task).await,
+        _ if task.is_deleted() => Ok(()),
+        Kind::LAB_CLUSTER => task.report(provisioned()).await,
+        Kind::LAB_CONFIG => {
+            let initialization = json!({"dataSecretCreated": true});
+            task.report(json!({"ready": true, "initialization": initialization, "dataSecretName": "none"}))
                 .await
-            }
-            Kind::MACHINE_POOL => pool::reconcile(self).await,
-            _ => control_plane::reconcile(self).await,
         }
+        Kind::MACHINE_POOL => pool::reconcile(task).await,
+        _ => control_plane::reconcile(task).await,
     }
-
-    fn is_deleted(&self) -> bool {
-        !self.object["metadata"]["deletionTimestamp"].is_null()
-    }
-
-    async fn report(&self, status: Value) -> Result<()> {
-        if self.object["status"] == status {
-            Ok(())
-        } else {
-            self.handle.patch(json!({"status": status})).await
-        }
-    }
-
-    fn cluster_name(&self) -> Result<&str> {
-        self.object["metadata"]["labels"][CLUSTER_NAME].as_str().context("core hasn't labelled it yet")
-    }
-
-    fn workload(&self) -> Result<Arc<Workload>> {
-        self.site.workload_of(&self.objects.namespace, self.cluster_name()?).context("its Cluster is unknown")
-    }
-
-    /// `clusterctl move` pauses a Cluster while it carries the Machines over.
-    async fn ensure_not_paused(&self) -> Result<()> {
-        let cluster = self.objects.of(Kind::CLUSTER).named(self.cluster_name()?).get().await?;
-        ensure!(cluster["spec"]["paused"] != true, "its Cluster is paused");
-        Ok(())
-    }
-
-    /// The names that its replicas have.
-    fn replica_names(&self) -> Vec<String> {
-        let replicas = self.object["spec"]["replicas"].as_u64().unwrap_or(0);
-        (0..replicas).map(|index| format!("{}-{index}", self.handle.name())).collect()
-    }
-}
-
-pub(crate) fn owner_reference(owner: &Value, controller: bool) -> Value {
-    let (name, uid) = (&owner["metadata"]["name"], &owner["metadata"]["uid"]);
-    json!({"apiVersion": owner["apiVersion"], "kind": owner["kind"], "name": name, "uid": uid, "controller": controller})
 }

@@ -6,7 +6,6 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::objects::{Node, unless_code};
 use crate::tools::KUBERNETES_VERSION;
 
 const SCHEME: &str = "lab:///";
@@ -71,12 +70,6 @@ impl NodeOptions {
 
     pub(super) fn from_spec(spec: &Value) -> Result<Self> {
         Ok(Option::deserialize(&spec["node"])?.unwrap_or_default())
-    }
-
-    /// Returns the providerID.
-    pub(super) async fn register(&self, node: &Node) -> Result<String> {
-        unless_code(409, node.create(self.manifest(node.name())?).await)?;
-        Ok(provider_id(node.name()))
     }
 
     /// The Node, for a scenario that registers one by itself.

@@ -4,7 +4,8 @@ use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
 use super::node::provider_id;
-use super::{NodeOptions, Task, node_name, node_name_of, owner_reference, provisioned};
+use super::task::{Task, owner_reference, provisioned, register};
+use super::{NodeOptions, node_name, node_name_of};
 use crate::kinds::{CLUSTER_NAME, Kind};
 use crate::objects::{Node, name_of, unless_code};
 
@@ -12,7 +13,8 @@ pub(super) async fn reconcile(pool: &Task) -> Result<()> {
     let name = pool.object["spec"]["template"]["spec"]["infrastructureRef"]["name"].as_str();
     let handle = pool.objects.of(Kind::LAB_MACHINE_POOL).named(name.context("no infrastructureRef")?);
     let infrastructure = handle.get().await?;
-    let (spec, names) = (&infrastructure["spec"], pool.replica_names());
+    let spec = &infrastructure["spec"];
+    let names = pool.replica_names();
     let node_of = |name: &str| node_name(&pool.objects.namespace, name);
     let wanted: Vec<Value> = names.iter().map(|name| provider_id(&node_of(name)).into()).collect();
     let had = spec["providerIDList"].as_array().cloned().unwrap_or_default();
@@ -26,7 +28,7 @@ pub(super) async fn reconcile(pool: &Task) -> Result<()> {
     status["replicas"] = names.len().into();
     if spec["withoutMachines"] == true {
         for name in added {
-            NodeOptions::from_spec(spec)?.register(&Node::new(pool.workload()?, &node_of(name))).await?;
+            register(&Node::new(pool.workload()?, &node_of(name)), &NodeOptions::from_spec(spec)?).await?;
         }
         for id in had.iter().skip(names.len()).filter_map(Value::as_str) {
             Node::new(pool.workload()?, node_name_of(id)).delete().await?;

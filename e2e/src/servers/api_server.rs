@@ -12,7 +12,7 @@ use kube::{Api, Client};
 use serde_json::{Value, json};
 
 use super::{Authority, Etcd, Identity, Kubeconfig};
-use crate::audit::{self, AuditLog};
+use crate::audit::{self, AuditLog, Mark, Request};
 use crate::command::Command;
 use crate::objects::Object;
 use crate::process::{Process, Sandbox, free_port};
@@ -200,6 +200,25 @@ impl ApiServer {
             crd.condition_eventually_is("Established", "True").await?;
         }
         Ok(())
+    }
+
+    /// Applies YAML that has CRDs in it with kubectl, and waits until they are served.
+    pub async fn apply_manifests(&self, manifests: &str) -> Result<()> {
+        let apply = self.kubectl(&["apply", "--server-side", "-o=name", "-f=-"]);
+        let applied = apply.stdin(manifests).succeeds().await?;
+        let mut wait = vec!["wait", "--for=condition=Established", "--timeout=90s"];
+        wait.extend(applied.lines().filter(|name| name.starts_with("customresourcedefinition")));
+        self.kubectl(&wait).succeeds().await.map(drop)
+    }
+
+    /// Every request since `mark`, from any scenario, but for the lab's own.
+    pub fn requests_since(&self, mark: &Mark) -> Result<Vec<Request>> {
+        self.audit.requests_since(mark)
+    }
+
+    /// The watches that have begun and not ended. One that a restart of this server cut off never ends.
+    pub fn open_watches(&self) -> Result<Vec<Request>> {
+        self.audit.open_watches()
     }
 
     /// Any program, with a scrubbed environment and this server's administrator as its `KUBECONFIG`.

@@ -5,12 +5,14 @@ mod cluster_api;
 mod go;
 mod kubernetes;
 mod product;
+mod released;
 
 pub use cache::run;
 pub use cluster_api::{CoreVersion, clusterctl, kubeadm_template_crd};
 pub(crate) use kubernetes::KUBERNETES_VERSION;
 pub use kubernetes::Program;
 pub use product::{cargo, checkout, product};
+pub use released::{Release, semver_checks};
 
 /// Installs every tool now, so that no scenario's deadline has to cover a build.
 pub fn install_all() -> anyhow::Result<()> {

@@ -24,6 +24,7 @@ mod promises;
 mod recovery;
 mod refusals;
 mod release;
+mod released;
 mod replicas;
 mod restart_taints;
 mod runtime_classes;
@@ -58,6 +59,7 @@ fn main() -> anyhow::Result<ExitCode> {
         promises::scenarios(),
         refusals::scenarios(),
         release::scenarios(),
+        released::scenarios(),
         replicas::scenarios(),
         restart_taints::scenarios(),
         runtime_classes::scenarios(),

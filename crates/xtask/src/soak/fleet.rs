@@ -8,7 +8,7 @@ use capi_label_sync_e2e::{Controller, Fault, Group, Lab, NodeOptions, Object, Pr
 use fastrand::Rng;
 use serde_json::json;
 
-use super::promises;
+use super::history::{self, FOREIGN, Given, REFUSED, STEADY};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Source {
@@ -30,32 +30,26 @@ const EDITED: [(&str, Source); 6] = [
 const MOVED: &str = "node.cluster.x-k8s.io/moved";
 /// Always wanted, and spoiled on Nodes and Machines.
 pub const DRIFTING: &str = "example.com/drifting";
-pub const STEADY: &str = "steady";
-/// On every group, and refused on a worker.
-pub const REFUSED: &str = "node-role.kubernetes.io/control-plane";
-/// A label in scope and a taint, which every Node registers with.
-pub const FOREIGN: &str = "example.com/foreign";
 
-pub struct Member {
+pub struct Tracked {
     pub group: Group,
     policy: Object,
-    /// Every value that each key has been given, in order. No value is given twice.
-    pub given: BTreeMap<&'static str, Vec<Option<String>>>,
+    pub given: Given,
     moved_is_on: Source,
 }
 
 pub struct Fleet<'a> {
     pub lab: &'a Lab,
-    pub members: Vec<Member>,
+    pub groups: Vec<Tracked>,
     pub controller: Controller,
-    /// To the management cluster, and to the members' workload cluster.
+    /// To the management cluster, and to the groups' workload cluster.
     proxies: [Proxy; 2],
     /// To another Cluster, whose server never answers properly.
     hostile: Proxy,
     values: u32,
 }
 
-impl Member {
+impl Tracked {
     async fn new(lab: &Lab, group: Group) -> Result<Self> {
         let spec =
             json!({"groupSelector": {"matchLabels": {"soak": group.name()}}, "include": ["example.com/*"]});
@@ -101,7 +95,7 @@ impl Member {
     async fn scale(&self, replicas: u32) -> Result<()> {
         // Scaling forgets which Machines there were, and the history of any Node that goes.
         self.group.assert_no_rollout().await?;
-        promises::histories(self).await?;
+        history::check(&self.group, &self.given).await?;
         self.group.scale(replicas).await
     }
 }
@@ -124,11 +118,11 @@ impl<'a> Fleet<'a> {
 
         let nodes = NodeOptions::default().label(FOREIGN, STEADY).taint(&format!("{FOREIGN}:NoSchedule"));
         let groups = [lab.deployment("gpu"), lab.deployment("general"), lab.pool_without_machines("spot")];
-        let mut members = Vec::new();
+        let mut tracked = Vec::new();
         for group in groups {
-            members.push(Member::new(lab, group.replicas(3).nodes(nodes.clone()).ready().await?).await?);
+            tracked.push(Tracked::new(lab, group.replicas(3).nodes(nodes.clone()).ready().await?).await?);
         }
-        Ok(Self { lab, members, controller, proxies: [management, workload], hostile, values: 0 })
+        Ok(Self { lab, groups: tracked, controller, proxies: [management, workload], hostile, values: 0 })
     }
 
     pub fn mend(&self) {
@@ -137,22 +131,23 @@ impl<'a> Fleet<'a> {
 
     /// Takes one step, and names its kind.
     pub async fn step(&mut self, random: &mut Rng) -> Result<&'static str> {
-        let (proxy, at) = (&self.proxies[random.usize(..2)], random.usize(..self.members.len()));
-        let member = &mut self.members[at];
+        let proxy = &self.proxies[random.usize(..2)];
+        let at = random.usize(..self.groups.len());
+        let tracked = &mut self.groups[at];
         Ok(match random.u8(..100) {
             0..50 => {
                 self.values += 1;
                 let value = (random.u8(..3) > 0).then(|| format!("v{}", self.values));
                 let what =
                     if value.is_some() { "edits that set a label" } else { "edits that remove a label" };
-                member.edit(EDITED[random.usize(..EDITED.len())], value).await?;
+                tracked.edit(EDITED[random.usize(..EDITED.len())], value).await?;
                 what
             }
-            50..65 => member.drift(random.fork()).await.map(|()| "drifts of a Node or Machine")?,
-            65..69 => member.scale(random.u32(2..=5)).await.map(|()| "scalings")?,
+            50..65 => tracked.drift(random.fork()).await.map(|()| "drifts of a Node or Machine")?,
+            65..69 => tracked.scale(random.u32(2..=5)).await.map(|()| "scalings")?,
             69..72 => {
                 self.proxies.iter().for_each(Proxy::mend);
-                member.move_key(self.lab).await.map(|()| "moves between sources")?
+                tracked.move_key(self.lab).await.map(|()| "moves between sources")?
             }
             72..78 => {
                 self.proxies[0].mend();

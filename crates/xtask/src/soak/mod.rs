@@ -1,15 +1,17 @@
 //! `cargo xtask soak`: rounds of random edits and faults against the lab, each followed by a check of the promises.
 
+mod counts;
 mod fleet;
+mod history;
 mod promises;
 
-use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use capi_label_sync_e2e::{CoreVersion, Lab, tools};
 use fastrand::Rng;
 
+use self::counts::Counts;
 use self::fleet::Fleet;
 
 const STEPS_A_ROUND: usize = 20;
@@ -29,33 +31,23 @@ pub struct Args {
     core_head_start: String,
 }
 
-/// How often each thing was done or checked.
-#[derive(Default)]
-struct Counts(BTreeMap<&'static str, usize>);
-
-impl Counts {
-    fn add(&mut self, what: &'static str, count: usize) {
-        *self.0.entry(what).or_default() += count;
-    }
-}
-
 pub fn run(args: &Args) -> Result<()> {
     tools::product()?;
     let seed = args.seed.unwrap_or_else(|| fastrand::u64(..1_000_000));
     println!("Seed {seed}. Starting the lab");
     tokio::runtime::Runtime::new()?.block_on(async {
-        let (lab, mut counts) = (Lab::start("soak", CoreVersion::Current).await?, Counts::default());
+        let lab = Lab::start("soak", CoreVersion::Current).await?;
+        let mut counts = Counts::default();
         let outcome = Box::pin(soak(&lab, args, Rng::with_seed(seed), &mut counts)).await;
-        for (what, count) in counts.0 {
-            println!("{count:7}  {what}");
-        }
+        counts.print();
         lab.with_logs(outcome.with_context(|| format!("with --seed {seed}")))
     })
 }
 
 async fn soak(lab: &Lab, args: &Args, mut random: Rng, counts: &mut Counts) -> Result<()> {
     let mut fleet = Box::pin(Fleet::start(lab, &args.core_head_start)).await?;
-    let (started, mut round) = (Instant::now(), 0);
+    let started = Instant::now();
+    let mut round = 0;
     while started.elapsed().as_secs() < args.minutes.saturating_mul(60) {
         round += 1;
         let mark = lab.mark();
