@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 
 use smol_str::SmolStr;
 
+pub(crate) const ROLE_DOMAIN: &str = "node-role.kubernetes.io";
 const RESTRICTED_DOMAIN: &str = "node-restriction.kubernetes.io";
 
 pub type Labels = BTreeMap<LabelKey, LabelValue>;
@@ -117,7 +118,7 @@ impl LabelKey {
     pub fn in_default_domain(&self) -> bool {
         // Core takes a key with no '/' as its own domain.
         let own = self.domain().unwrap_or(&self.0);
-        own == crate::names::ROLE_DOMAIN
+        own == ROLE_DOMAIN
             || [RESTRICTED_DOMAIN, "node.cluster.x-k8s.io"]
                 .iter()
                 .any(|domain| own == *domain || is_subdomain(own, domain))
@@ -173,7 +174,8 @@ mod tests {
 
     #[test]
     fn keys_follow_the_rules_of_kubernetes() {
-        let (name, domain) = ("n".repeat(63), "d".repeat(253));
+        let name = "n".repeat(63);
+        let domain = "d".repeat(253);
         for key in ["a", "A_b.c-9", "example.com/Tier", &name, &format!("{domain}/{name}")] {
             assert_eq!(key.parse::<LabelKey>().unwrap().as_str(), key);
         }

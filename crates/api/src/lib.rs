@@ -17,6 +17,7 @@ mod schema;
 mod selector;
 mod taint;
 pub mod view;
+mod wire;
 
 pub use crd::crds;
 pub use id::{BootId, GroupId, GroupKind, Name, Namespace, ProviderId, ResourceVersion, Uid};

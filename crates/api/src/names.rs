@@ -4,7 +4,7 @@ use crate::LabelKey;
 
 pub const FIELD_MANAGER: &str = "capi-label-sync";
 pub const CORE_API_GROUP: &str = "cluster.x-k8s.io";
-pub const ROLE_DOMAIN: &str = "node-role.kubernetes.io";
+pub const ROLE_DOMAIN: &str = crate::key::ROLE_DOMAIN;
 /// The label, and its value, on the Lease of every installation.
 pub const LEASE_LABEL: (&str, &str) = ("app.kubernetes.io/name", "capi-label-sync");
 

@@ -3,7 +3,8 @@
 use serde::Deserialize;
 use smol_str::SmolStr;
 
-use super::{Meta, api_group, or_default};
+use super::Meta;
+use crate::wire::{api_group, or_default};
 use crate::{Name, Selector};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]

@@ -6,7 +6,8 @@ use capi_label_sync_template::MachineTemplate;
 use serde::Deserialize;
 use smol_str::SmolStr;
 
-use super::{Meta, or_default};
+use super::Meta;
+use crate::wire::or_default;
 use crate::{InvalidLabel, LabelKey, Labels, Name, ProviderId, Selector, names};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
@@ -104,7 +105,7 @@ impl From<Wire> for Group {
         Self {
             api_version,
             kind,
-            topology_annotations: std::mem::take(&mut metadata.managers).annotations("capi-topology"),
+            topology_annotations: std::mem::take(&mut metadata.managers).topology_annotations(),
             meta: metadata,
             cluster: spec.cluster_name,
             selector: spec.selector.unwrap_or_default(),

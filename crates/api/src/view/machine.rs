@@ -52,15 +52,11 @@ struct Spec {
     provider_id: Option<ProviderId>,
 }
 
-fn delivers_templates(manager: &str) -> bool {
-    matches!(manager, "capi-machineset" | "capi-machinepool")
-        || manager.to_ascii_lowercase().replace('-', "").contains("controlplane")
-}
-
 impl From<Wire> for Machine {
     fn from(Wire { metadata: mut meta, spec, status }: Wire) -> Self {
         let managers = std::mem::take(&mut meta.managers);
-        let (paused, record) = (meta.is_paused(), Record::parse(meta.annotation(&names::RECORD)));
+        let paused = meta.is_paused();
+        let record = Record::parse(meta.annotation(&names::RECORD));
         meta.annotations.clear();
         Self {
             cluster: spec.cluster_name,
@@ -68,8 +64,8 @@ impl From<Wire> for Machine {
             node_name: status.and_then(|status| status.node_ref?.name),
             paused,
             record,
-            core_labels: managers.labels(&meta.labels, delivers_templates),
-            claimed_labels: managers.labels(&meta.labels, |manager| manager == names::FIELD_MANAGER),
+            core_labels: managers.template_labels(&meta.labels),
+            claimed_labels: managers.our_labels(&meta.labels),
             meta,
         }
     }

@@ -1,12 +1,13 @@
 //! Object metadata.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer};
 use smol_str::SmolStr;
 
-use super::{api_group, or_default};
+use super::managers::Managers;
+use crate::wire::{api_group, or_default};
 use crate::{LabelKey, Labels, Name, Namespace, ResourceVersion, Uid, names};
 
 /// Annotation keys follow looser rules than label keys, so they stay text.
@@ -88,67 +89,4 @@ fn controller<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Owner
         name: reference.name,
         uid: reference.uid,
     }))
-}
-
-/// Who holds which keys by server-side apply. Each view takes what it needs and drops the rest.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(super) struct Managers(Vec<Applied>);
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-struct Applied {
-    manager: SmolStr,
-    fields: MetadataFields,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
-#[serde(default)]
-struct MetadataFields {
-    #[serde(rename = "f:labels", deserialize_with = "field_names")]
-    labels: Vec<SmolStr>,
-    #[serde(rename = "f:annotations", deserialize_with = "field_names")]
-    annotations: Vec<SmolStr>,
-}
-
-#[expect(clippy::zero_sized_map_values, reason = "the wire form is a map")]
-fn field_names<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<SmolStr>, D::Error> {
-    BTreeMap::<SmolStr, IgnoredAny>::deserialize(deserializer).map(|fields| fields.into_keys().collect())
-}
-
-impl<'de> Deserialize<'de> for Managers {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        #[derive(Default, Deserialize)]
-        #[serde(default)]
-        struct Fields {
-            #[serde(rename = "f:metadata")]
-            metadata: MetadataFields,
-        }
-        #[derive(Default, Deserialize)]
-        #[serde(rename_all = "camelCase", default)]
-        struct Entry {
-            manager: SmolStr,
-            operation: SmolStr,
-            fields_v1: Fields,
-        }
-        let entries: Vec<Entry> = or_default(deserializer)?;
-        let applied = entries.into_iter().filter(|entry| entry.operation == "Apply");
-        Ok(Self(
-            applied
-                .map(|entry| Applied { manager: entry.manager, fields: entry.fields_v1.metadata })
-                .collect(),
-        ))
-    }
-}
-
-impl Managers {
-    /// Those of `labels` that some manager accepted by `by` holds.
-    pub(super) fn labels(&self, labels: &Labels, by: impl Fn(&str) -> bool) -> BTreeSet<LabelKey> {
-        let fields = self.0.iter().filter(|entry| by(&entry.manager)).flat_map(|entry| &entry.fields.labels);
-        fields.filter_map(|field| Some(labels.get_key_value(field.strip_prefix("f:")?)?.0.clone())).collect()
-    }
-
-    pub(super) fn annotations(&self, manager: &str) -> BTreeSet<SmolStr> {
-        let entries = self.0.iter().filter(|entry| entry.manager == manager);
-        let fields = entries.flat_map(|entry| &entry.fields.annotations);
-        fields.filter_map(|field| field.strip_prefix("f:").map(SmolStr::from)).collect()
-    }
 }

@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Annotations, or_default};
+use super::Annotations;
+use crate::wire::or_default;
 use crate::{
     BootId, Effect, LabelKey, LabelValue, Labels, Name, ProviderId, ResourceVersion, Taint, TaintId, Uid,
     names,

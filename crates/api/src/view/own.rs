@@ -2,11 +2,12 @@
 
 use serde::{Deserialize, Deserializer};
 
-use super::{Meta, or_default};
+use super::Meta;
 use crate::names;
 use crate::policy::{PolicySpec, PolicyStatus};
 use crate::record::{Record, RecordError};
 use crate::report::{ReportSpec, ReportStatus};
+use crate::wire::or_default;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
 #[non_exhaustive]
