@@ -117,7 +117,8 @@ pub(crate) fn parse(yaml: &[u8]) -> Result<Config, Refused> {
         || (file.contexts.len() == 1).then(|| file.contexts.first().map(|context| context.name.clone()))?;
     let current = filled(file.current_context).or_else(only).ok_or(Refused::NoContext)?;
     let context = named(file.contexts, &current)?;
-    let (cluster, user) = (named(file.clusters, &context.cluster)?, named(file.users, &context.user)?);
+    let cluster = named(file.clusters, &context.cluster)?;
+    let user = named(file.users, &context.user)?;
     refuse(&cluster.other, &REFUSED_CLUSTER_FIELDS)?;
     refuse(&user.other, &REFUSED_USER_FIELDS)?;
 
@@ -180,17 +181,29 @@ mod tests {
 
     #[test]
     fn whatever_would_run_or_read_or_redirect_is_refused_by_name() {
-        for field in REFUSED_USER_FIELDS {
-            assert_eq!(
-                kubeconfig(SERVER, &format!("token: t, {field}: {{a: b}}")).err(),
-                Some(Refused::Field(field))
-            );
+        for (field, value) in [
+            ("exec", "{apiVersion: client.authentication.k8s.io/v1, command: get-token}"),
+            ("auth-provider", "{name: oidc}"),
+            ("tokenFile", "/token"),
+            ("client-certificate", "/tls.crt"),
+            ("client-key", "/tls.key"),
+            ("username", "admin"),
+            ("password", "secret"),
+            ("as", "viewer"),
+            ("as-uid", "'7'"),
+            ("as-groups", "[viewers]"),
+            ("as-user-extra", "{scopes: [view]}"),
+        ] {
+            let refusal = kubeconfig(SERVER, &format!("token: t, {field}: {value}")).err();
+            assert_eq!(refusal, Some(Refused::Field(field)));
         }
-        for field in REFUSED_CLUSTER_FIELDS {
-            assert_eq!(
-                kubeconfig(&format!("{SERVER}, {field}: true"), "token: t").err(),
-                Some(Refused::Field(field))
-            );
+        for (field, value) in [
+            ("certificate-authority", "/ca.crt"),
+            ("proxy-url", "'http://127.0.0.1:3128'"),
+            ("insecure-skip-tls-verify", "true"),
+        ] {
+            let refusal = kubeconfig(&format!("{SERVER}, {field}: {value}"), "token: t").err();
+            assert_eq!(refusal, Some(Refused::Field(field)));
         }
     }
 

@@ -5,6 +5,8 @@
 //! tenant may have written, and talks to a server that a tenant may run.
 //!
 //! kube logs bodies that it can't decode. A program that uses this crate must leave kube's log targets off.
+//!
+//! An item that is hidden from these docs is for this project's own crates, and may change in any release.
 
 mod claims;
 mod connection;
@@ -16,7 +18,8 @@ mod limit_tests;
 mod load;
 mod management;
 mod meter;
-mod patch;
+#[doc(hidden)]
+pub mod patch;
 mod seen;
 mod watch;
 mod workload;

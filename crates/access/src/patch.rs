@@ -10,11 +10,7 @@ pub(crate) fn params() -> PatchParams {
     PatchParams { field_manager: Some(names::FIELD_MANAGER.to_owned()), ..PatchParams::default() }
 }
 
-pub(crate) fn machine(
-    resource: &ApiResource,
-    meta: &Meta,
-    change: &MachineChange,
-) -> (PatchParams, Patch<Value>) {
+pub fn machine(resource: &ApiResource, meta: &Meta, change: &MachineChange) -> (PatchParams, Patch<Value>) {
     let mut metadata = json!({"uid": meta.uid, "resourceVersion": meta.resource_version});
     match change {
         MachineChange::Apply { claims, record } => {
@@ -40,9 +36,10 @@ pub(crate) fn machine(
 }
 
 /// A merge patch, since server-side apply fails on a Node with two addresses of one type.
-pub(crate) fn node(node: &Node, change: &NodeChange, conditional: bool) -> Value {
+pub fn node(node: &Node, change: &NodeChange, conditional: bool) -> Value {
     let after = change.applied_to(node);
-    let (mut labels, mut annotations) = (Map::new(), Map::new());
+    let mut labels = Map::new();
+    let mut annotations = Map::new();
     for edit in &change.edits {
         match edit {
             Edit::Label(key, value) => labels.insert(key.to_string(), json!(value)),
@@ -50,14 +47,12 @@ pub(crate) fn node(node: &Node, change: &NodeChange, conditional: bool) -> Value
             _ => None,
         };
     }
-    let (lists, taints) = (after.core_list != node.core_list, after.taints != node.taints);
-    if lists {
+    if after.core_list != node.core_list {
         let keys: Vec<_> = after.core_list.iter().map(capi_label_sync_api::LabelKey::as_str).collect();
         annotations.insert(names::CORE_LIST.to_string(), json!(keys.join(",")));
     }
     let mut patch = json!({"metadata": {"uid": node.uid}});
-    // A list is replaced whole, so only the resourceVersion saves what others put in it meanwhile.
-    if conditional || lists || taints {
+    if conditional || change.needs_resource_version(node) {
         patch["metadata"]["resourceVersion"] = json!(node.resource_version);
     }
     for (field, entries) in [("labels", labels), ("annotations", annotations)] {
@@ -65,7 +60,7 @@ pub(crate) fn node(node: &Node, change: &NodeChange, conditional: bool) -> Value
             patch["metadata"][field] = entries.into();
         }
     }
-    if taints {
+    if after.taints != node.taints {
         patch["spec"] = json!({"taints": after.taints});
     }
     patch

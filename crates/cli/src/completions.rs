@@ -1,10 +1,10 @@
 //! `completions SHELL`.
 
 use anyhow::Result;
-use clap::CommandFactory;
 use clap_complete::Shell;
 
-use crate::{Answer, Cli, output};
+use crate::answer::Answer;
+use crate::output;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -19,8 +19,7 @@ pub struct Args {
     shell: Shell,
 }
 
-pub fn run(args: &Args) -> Result<Answer> {
-    let mut command = Cli::command();
+pub fn run(args: &Args, mut command: clap::Command) -> Result<Answer> {
     let name = command.get_name().to_owned();
     // clap_complete panics when a write fails, so it doesn't get to see the pipe.
     let mut script = Vec::new();

@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde::Serialize;
 
 use crate::{
-    Answer,
+    answer::Answer,
     input::{self, Deployment, Kind, Objects},
     output::{OutputArgs, Printable},
 };

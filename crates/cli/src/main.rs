@@ -3,6 +3,7 @@
 //! Each subcommand is a module with an `Args` and a `run` that returns an [`Answer`]. An error that
 //! reaches `main` means that the job couldn't be done: its cause goes to stderr and the exit status is 2.
 
+mod answer;
 mod cluster_args;
 mod completions;
 mod diff;
@@ -20,7 +21,9 @@ mod table;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
+
+use crate::answer::Answer;
 
 const AFTER_HELP: &str = "\
 Exit status:
@@ -50,15 +53,6 @@ enum Command {
     Completions(completions::Args),
 }
 
-/// What a command found, once it has done its job.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Answer {
-    /// Exit status 0.
-    Fine,
-    /// Exit status 1.
-    No,
-}
-
 // The work is waiting on servers, and a thread for each core of a large host would only cost memory.
 #[tokio::main(worker_threads = 2)]
 async fn main() -> ExitCode {
@@ -70,7 +64,7 @@ async fn main() -> ExitCode {
         Command::Manifests(args) => manifests::run(&args),
         Command::Diff(args) => diff::run(&args).await,
         Command::Hash(args) => hash::run(&args),
-        Command::Completions(args) => completions::run(&args),
+        Command::Completions(args) => completions::run(&args, Cli::command()),
     };
     match answer {
         Ok(Answer::Fine) => ExitCode::SUCCESS,
@@ -84,8 +78,6 @@ async fn main() -> ExitCode {
 
 #[cfg(test)]
 mod tests {
-    use clap::CommandFactory;
-
     use super::*;
 
     #[test]

@@ -12,7 +12,8 @@ use anyhow::{Context, Result, ensure};
 use capi_label_sync_api::crds;
 use kube::ResourceExt;
 
-use crate::{Answer, output};
+use crate::answer::Answer;
+use crate::output;
 
 const COMPONENTS: &str = include_str!("manifests/components.yaml");
 const METADATA: &str = include_str!("manifests/metadata.yaml");

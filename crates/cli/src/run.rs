@@ -14,7 +14,7 @@ use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
-use crate::Answer;
+use crate::answer::Answer;
 use crate::cluster_args::ClusterArgs;
 
 const EXAMPLES: &str = "\
@@ -129,8 +129,8 @@ impl Args {
         settings.head_start = self.core_head_start;
         settings.dry_run = self.dry_run;
         settings.lease_namespace = self.leader_elect.then(|| self.leader_elect_namespace.clone());
-        (settings.health_address, settings.metrics_address) =
-            (self.health_addr.0, self.diagnostics_address.0);
+        settings.health_address = self.health_addr.0;
+        settings.metrics_address = self.diagnostics_address.0;
         settings
     }
 
@@ -154,7 +154,8 @@ impl Args {
 #[cfg(unix)]
 fn stop_signal() -> Result<impl Future<Output = ()>> {
     use tokio::signal::unix::{SignalKind, signal};
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
     Ok(async move {
         tokio::select! {
             _ = terminate.recv() => {}
@@ -171,7 +172,8 @@ fn stop_signal() -> Result<impl Future<Output = ()>> {
 pub async fn run(args: &Args) -> Result<Answer> {
     let stop = stop_signal().context("can't listen for signals")?;
     args.start_logging();
-    let (kubeconfig, context) = (args.kubeconfig.clone(), args.context.clone());
+    let kubeconfig = args.kubeconfig.clone();
+    let context = args.context.clone();
     let config = ClusterArgs { kubeconfig, context, namespace: None, all_namespaces: true }.config().await?;
     let connection = Connection::new(config).context("can't use the kubeconfig")?;
     tracing::info!(version = env!("CARGO_PKG_VERSION"), "starting");

@@ -5,7 +5,7 @@ use std::fmt;
 use capi_label_sync_api::{LabelKey, Name, Namespace};
 
 use crate::refusal::forbidden;
-use crate::{Field, GroupPlan, Inventory, Kind, Refusal};
+use crate::{Field, GroupPlan, Inventory, Kind, Reason, Refusal};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -25,12 +25,17 @@ pub enum Absence {
 impl Absence {
     /// One CamelCase word, like [`Issue::reason`](crate::Issue::reason).
     pub fn reason(&self) -> &'static str {
+        self.reason_code().as_str()
+    }
+
+    #[doc(hidden)]
+    pub fn reason_code(&self) -> Reason {
         match self {
-            Self::Refused(cause) => cause.reason(),
-            Self::OutOfScope => "OutOfScope",
-            Self::DryRun(..) => "PolicyIsDryRun",
-            Self::NotSelected(..) => "NotSelected",
-            Self::NoSource { .. } => "NoSource",
+            Self::Refused(cause) => cause.reason_code(),
+            Self::OutOfScope => Reason::OutOfScope,
+            Self::DryRun(..) => Reason::PolicyIsDryRun,
+            Self::NotSelected(..) => Reason::NotSelected,
+            Self::NoSource { .. } => Reason::NoSource,
         }
     }
 }

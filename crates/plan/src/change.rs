@@ -26,7 +26,7 @@ pub enum Edit {
 }
 
 impl Edit {
-    pub(crate) fn subject(&self) -> (Field, &LabelKey) {
+    pub(crate) fn field_and_key(&self) -> (Field, &LabelKey) {
         match self {
             Self::MachineLabel(key, _) | Self::Label(key, _) => (Field::Label, key),
             Self::Annotation(key, _) => (Field::Annotation, key),
@@ -120,6 +120,14 @@ pub struct NodeChange {
 }
 
 impl NodeChange {
+    /// Whether a patch must carry the resourceVersion even when it is not conditional. The taints and core's
+    /// list are replaced whole, so nothing else saves what others put in them meanwhile.
+    #[doc(hidden)]
+    pub fn needs_resource_version(&self, node: &Node) -> bool {
+        let after = self.applied_to(node);
+        after.core_list != node.core_list || after.taints != node.taints
+    }
+
     /// The Node as it is after this change.
     pub fn applied_to(&self, node: &Node) -> Node {
         let mut node = node.clone();
@@ -132,7 +140,8 @@ impl NodeChange {
                 }
                 Edit::Annotation(key, None) => drop(node.annotations.remove(key.as_str())),
                 Edit::Taint(taint, added) => {
-                    let (id, new) = (taint.id(), NodeTaint::new(taint, *added));
+                    let id = taint.id();
+                    let new = NodeTaint::new(taint, *added);
                     match node.taints.iter_mut().find(|old| old.is(&id)) {
                         Some(old) => *old = new,
                         None => node.taints.push(new),

@@ -5,6 +5,7 @@
 
 use std::time::Duration;
 
+use capi_label_sync_api::view::{Machine, Node};
 use capi_label_sync_api::{LabelKey, Labels};
 use jiff::Timestamp;
 
@@ -33,7 +34,15 @@ impl HeadStart {
     }
 }
 
-pub(crate) fn after(start: Timestamp, wait: Duration) -> Timestamp {
+/// Whether core carries a key from this Machine to its Node. With no Machine it carries nothing.
+///
+/// No object shows core's `--additional-sync-machine-labels`, but its list gives such a key away.
+pub(crate) fn core_copies(machine: Option<&Machine>, node: &Node, key: &LabelKey) -> bool {
+    machine.is_some() && (key.in_default_domain() || node.core_list.contains(key))
+}
+
+/// A time too far off to be written is never.
+pub fn after(start: Timestamp, wait: Duration) -> Timestamp {
     start.checked_add(wait).unwrap_or(Timestamp::MAX)
 }
 

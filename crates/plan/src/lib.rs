@@ -8,33 +8,52 @@
 //!
 //! Nothing here talks to a server or reads a clock. [`plan`] gives only the next safe step, so the caller
 //! applies it and asks again until there is none.
+//!
+//! An item that is hidden from these docs is for this project's own crates, and may change in any release.
 
 mod absence;
 mod change;
 mod contest;
 mod digest;
+mod field;
 mod group;
 mod head_start;
 mod inventory;
 mod issue;
+mod member;
 mod multimap;
 mod nodes;
+mod object;
+mod pool_record;
+mod precedence;
+mod reason;
 mod refusal;
 mod release;
 mod source;
 mod summary;
-mod target;
 
 pub use absence::Absence;
 pub use change::{Edit, MachineChange, NodeChange};
 pub use contest::Contests;
-pub use group::{GroupPlan, NodeLabels, Wanted};
+pub use field::Field;
+pub use group::{GroupPlan, Installation, NodeLabels};
+#[doc(hidden)]
+pub use head_start::after;
 pub use head_start::{HeadStart, LabelClock};
-pub use inventory::{Installation, Inventory, Kind, Membership, Object};
-pub use issue::{Class, Field, Issue, Kept, LinkFault, LinkFaultKind, Paused, Resource};
+pub use inventory::Inventory;
+pub use issue::{Class, Issue, Kept, LinkFault, LinkFaultKind, Paused, Resource};
+/// Another name for [`Member`].
+pub use member::Member as Subject;
+pub use member::{Context, Member, Membership, Outcome, Plan, Verdict, plan, would_change};
+#[doc(hidden)]
+pub use member::{NodeWrite, Setbacks};
 pub use nodes::{NodeLookup, Nodes};
+pub use object::{Kind, Object};
+#[doc(hidden)]
+pub use pool_record::PoolShare;
+#[doc(hidden)]
+pub use reason::Reason;
 pub use refusal::Refusal;
 pub use release::{Leftover, ReleaseMode, ReleaseStep, is_ours, release};
-pub use source::Source;
+pub use source::{Source, Wanted};
 pub use summary::Summary;
-pub use target::{Context, Outcome, Plan, Subject, Verdict, plan, would_change};

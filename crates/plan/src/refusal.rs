@@ -4,7 +4,7 @@ use std::fmt;
 
 use capi_label_sync_api::{InvalidLabel, LabelKey, Name, names};
 
-use crate::{Field, Kind};
+use crate::{Field, Kind, Reason};
 
 /// Policies may use half of the 256 KiB of annotations that a Node can hold. A patch past the limit would
 /// fail whole, and take the Node's labels with it.
@@ -27,14 +27,19 @@ pub enum Refusal {
 
 impl Refusal {
     pub fn reason(&self) -> &'static str {
+        self.reason_code().as_str()
+    }
+
+    #[doc(hidden)]
+    pub fn reason_code(&self) -> Reason {
         match self {
-            Self::Invalid(_) => "Invalid",
-            Self::UsedBySelector { .. } => "UsedBySelector",
-            Self::OwnedByClusterApi => "OwnedByClusterAPI",
-            Self::OwnedByKubernetes => "OwnedByKubernetes",
-            Self::ControlPlaneRoleOnWorker => "ControlPlaneRoleOnWorker",
-            Self::TooLarge => "TooLarge",
-            Self::RecordFull => "RecordFull",
+            Self::Invalid(_) => Reason::Invalid,
+            Self::UsedBySelector { .. } => Reason::UsedBySelector,
+            Self::OwnedByClusterApi => Reason::OwnedByClusterApi,
+            Self::OwnedByKubernetes => Reason::OwnedByKubernetes,
+            Self::ControlPlaneRoleOnWorker => Reason::ControlPlaneRoleOnWorker,
+            Self::TooLarge => Reason::TooLarge,
+            Self::RecordFull => Reason::RecordFull,
         }
     }
 }

@@ -11,9 +11,9 @@ use capi_label_sync_api::view::{Machine, Node};
 use capi_label_sync_api::{LabelKey, TaintId};
 use jiff::Timestamp;
 
-use crate::head_start::after;
+use crate::head_start::{after, core_copies};
 use crate::refusal::{forbidden, is_control_plane_role};
-use crate::{Context, Edit, Field, GroupPlan, Issue, MachineChange, NodeChange, NodeLookup, Subject};
+use crate::{Context, Edit, Field, GroupPlan, Issue, MachineChange, Member, NodeChange, NodeLookup};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ReleaseMode {
@@ -21,7 +21,7 @@ pub enum ReleaseMode {
     KeepLabels,
 }
 
-/// The next step for one subject.
+/// The next step for one member.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum ReleaseStep {
     Machine(MachineChange),
@@ -51,12 +51,12 @@ pub fn is_ours(machine: &Machine) -> bool {
 /// Of `context`, this reads the time, the head start, the Machine's clock and the pool's record.
 pub fn release(
     group: &GroupPlan,
-    subject: Subject<'_>,
+    member: Member<'_>,
     node: NodeLookup<'_>,
     context: &Context<'_>,
     mode: ReleaseMode,
 ) -> ReleaseStep {
-    let machine = subject.machine();
+    let machine = member.machine();
     let record = context.record_of(machine);
     let step = match (record, obstacle(group, machine, node)) {
         (Ok(record), None) => {
@@ -99,7 +99,7 @@ impl Leaving<'_> {
         let mut edits = self.label_edits(node);
         // A lagging core would put a removed label back, or remove a newly listed one that it hasn't seen.
         let raced = edits.iter().filter_map(|edit| match edit {
-            Edit::Label(key, _) | Edit::Listed(key, _) if self.core_copies(node, key) => Some(key),
+            Edit::Label(key, _) | Edit::Listed(key, _) if core_copies(self.machine, node, key) => Some(key),
             _ => None,
         });
         let changed = raced.filter_map(|key| Some(context.machine_clock?.since(key))).max();
@@ -119,10 +119,6 @@ impl Leaving<'_> {
 
     fn is_on_machine(&self, key: &LabelKey) -> bool {
         self.machine.is_some_and(|machine| machine.meta.labels.contains_key(key))
-    }
-
-    fn core_copies(&self, node: &Node, key: &LabelKey) -> bool {
-        self.machine.is_some() && (key.in_default_domain() || node.core_list.contains(key))
     }
 
     /// A selector never sees a key that isn't on a Machine.
@@ -150,7 +146,8 @@ impl Leaving<'_> {
         for key in &remove {
             let unrecorded = || Entry::new(SourceKind::Group, self.group.kind(), None);
             let entry = record.labels.entry(key.clone()).or_insert_with(unrecorded);
-            (entry.claimed, entry.leaving) = (false, true);
+            entry.claimed = false;
+            entry.leaving = true;
         }
         Some(MachineChange::Patch { remove, record })
     }
@@ -160,7 +157,7 @@ impl Leaving<'_> {
         for (key, entry) in &self.record.labels {
             // A removal that was under way is finished in either mode: nobody else would.
             let is_taken = self.mode == ReleaseMode::TakeBack || entry.leaving;
-            let is_cores = self.is_on_machine(key) && self.core_copies(node, key);
+            let is_cores = self.is_on_machine(key) && core_copies(self.machine, node, key);
             if is_taken && !is_cores && self.may_remove(key) {
                 edits.extend(node.labels.contains_key(key).then(|| Edit::Label(key.clone(), None)));
                 edits.extend(node.core_list.contains(key).then(|| Edit::Listed(key.clone(), false)));
@@ -201,15 +198,19 @@ impl Leaving<'_> {
     }
 
     fn leftovers(&self, node: &Node) -> Vec<Leftover> {
+        let holds = self.holds(node).into_iter().map(Leftover::Hold);
+        if self.mode == ReleaseMode::KeepLabels {
+            return holds.collect();
+        }
         let staying = self.record.labels.keys().filter(|key| node.labels.contains_key(*key));
-        let labels = staying.filter(|_| self.mode == ReleaseMode::TakeBack).filter_map(|key| {
+        let labels = staying.filter_map(|key| {
             if self.group.template_has(self.machine, key) {
-                (!self.core_copies(node, key)).then(|| Leftover::TemplateLabel(key.clone()))
+                (!core_copies(self.machine, node, key)).then(|| Leftover::TemplateLabel(key.clone()))
             } else {
                 self.is_selected(key).then(|| Leftover::SelectorLabel(key.clone()))
             }
         });
-        labels.chain(self.holds(node).into_iter().map(Leftover::Hold)).collect()
+        labels.chain(holds).collect()
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use capi_label_sync_api::LabelValue;
 use capi_label_sync_api::record::PolicyRef;
 use capi_label_sync_api::report::SourceKind;
 
@@ -12,6 +13,12 @@ pub enum Source {
     Group,
     Policy(PolicyRef),
     Machine,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Wanted {
+    pub value: LabelValue,
+    pub source: Source,
 }
 
 impl Source {

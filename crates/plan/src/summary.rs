@@ -7,7 +7,7 @@ use capi_label_sync_api::report::{Condition, Digests, Finding, NodeCounts, Repor
 use jiff::Timestamp;
 
 use crate::digest::{self, hex};
-use crate::{Class, GroupPlan, Inventory, Issue, NodeLabels, Outcome, Subject};
+use crate::{Class, GroupPlan, Inventory, Issue, Member, NodeLabels, Outcome, Reason};
 
 /// How many findings each list of a report holds.
 const MAX_FINDINGS: usize = 20;
@@ -17,7 +17,7 @@ pub struct Summary<'a> {
     group: &'a GroupPlan,
     labels: NodeLabels,
     counts: NodeCounts,
-    /// How many subjects have each issue, and the first of them.
+    /// How many members have each issue, and the first of them.
     issues: BTreeMap<Issue, (u32, Option<&'a str>)>,
     outdated_machines: u32,
     outdated_fields: BTreeSet<capi_label_sync_template::Field>,
@@ -43,7 +43,7 @@ impl<'a> Summary<'a> {
         }
     }
 
-    /// Adds one subject, by [`Subject::name`].
+    /// Adds one member, by [`Member::name`].
     pub fn add(&mut self, name: &'a str, outcome: &Outcome) {
         self.counts.wanted += u32::from(outcome.has_node);
         self.counts.awaited += u32::from(!outcome.has_node);
@@ -67,43 +67,44 @@ impl<'a> Summary<'a> {
     }
 
     pub fn is_synced(&self) -> bool {
-        self.of(Class::Obstacle).next().is_none()
+        self.first(Class::Obstacle).is_none()
     }
 
-    /// What the subjects were refused that a policy asked for. Some of it shows only on a Machine.
+    /// What the members were refused that a policy asked for. Some of it shows only on a Machine.
     pub fn refused_to_policies(&self) -> impl Iterator<Item = &Issue> {
         let met = self.issues.iter().filter(|(_, (count, _))| *count > 0).map(|(issue, _)| issue);
         met.filter(|issue| issue.blames().is_some())
     }
 
-    fn of(&self, class: Class) -> impl Iterator<Item = Finding> {
-        self.issues.iter().filter(move |(issue, _)| issue.class() == class).map(
-            |(issue, (count, example))| Finding {
-                reason: issue.reason().to_owned(),
-                key: issue.key().map(str::to_owned),
-                message: issue.to_string(),
-                count: *count,
-                example: example.map(str::to_owned),
-            },
-        )
+    fn first(&self, class: Class) -> Option<&Issue> {
+        self.issues.keys().find(|issue| issue.class() == class)
     }
 
-    fn verdict(&self) -> (String, String) {
+    fn findings(&self, class: Class) -> Vec<Finding> {
+        let of_class = self.issues.iter().filter(|(issue, _)| issue.class() == class);
+        let findings = of_class.take(MAX_FINDINGS).map(|(issue, (count, example))| Finding {
+            reason: issue.reason().to_owned(),
+            key: issue.key().map(str::to_owned),
+            message: issue.to_string(),
+            count: *count,
+            example: example.map(str::to_owned),
+        });
+        findings.collect()
+    }
+
+    fn verdict(&self) -> (Reason, String) {
         let NodeCounts { wanted, in_sync, .. } = self.counts;
         let progress = format!("{in_sync} of {wanted} Nodes in sync");
-        match (self.of(Class::Obstacle).next(), self.of(Class::Refusal).next()) {
-            (Some(obstacle), _) => (obstacle.reason, format!("{progress}: {}", obstacle.message)),
-            (None, Some(refusal)) => {
-                ("SyncedWithRefusals".to_owned(), format!("{progress}, but {}", refusal.message))
-            }
-            (None, None) => ("Synced".to_owned(), format!("{progress}.")),
+        match (self.first(Class::Obstacle), self.first(Class::Refusal)) {
+            (Some(obstacle), _) => (obstacle.reason_code(), format!("{progress}: {obstacle}")),
+            (None, Some(refusal)) => (Reason::SyncedWithRefusals, format!("{progress}, but {refusal}")),
+            (None, None) => (Reason::Synced, format!("{progress}.")),
         }
     }
 
     /// The report's status. `before` is the one that it replaces.
     pub fn status(&self, before: Option<&ReportStatus>, now: Timestamp) -> ReportStatus {
         let group = self.group;
-        let findings = |class| self.of(class).take(MAX_FINDINGS).collect();
         let (reason, message) = self.verdict();
         let old_conditions = before.map_or(&[][..], |status| &status.conditions);
 
@@ -111,7 +112,7 @@ impl<'a> Summary<'a> {
         status.conditions = vec![Condition::new(
             Condition::SYNCED,
             self.is_synced(),
-            (&reason, message),
+            (reason.as_str(), message),
             old_conditions,
             now,
         )];
@@ -129,12 +130,12 @@ impl<'a> Summary<'a> {
             .collect();
         status.annotations = group.offers.annotations.keys().cloned().collect();
         status.taints = group.offers.written_taints();
-        status.obstacles = findings(Class::Obstacle);
-        status.conflicts = findings(Class::Conflict);
-        status.refusals = findings(Class::Refusal);
-        status.strays = findings(Class::Stray);
-        status.warnings = findings(Class::Warning);
-        let deployment = group.group().filter(|_| group.kind() == Some(GroupKind::MachineDeployment));
+        status.obstacles = self.findings(Class::Obstacle);
+        status.conflicts = self.findings(Class::Conflict);
+        status.refusals = self.findings(Class::Refusal);
+        status.strays = self.findings(Class::Stray);
+        status.warnings = self.findings(Class::Warning);
+        let deployment = group.group_of_kind(GroupKind::MachineDeployment);
         status.template_hash = deployment.map(|deployment| deployment.template.hash().to_string());
         status.outdated_machines = self.outdated_machines;
         status.outdated_fields = self.outdated_fields.iter().map(ToString::to_string).collect();
@@ -150,7 +151,7 @@ fn digests(group: &GroupPlan, machines: u64) -> Digests {
 impl Inventory {
     /// The digests that a report made from these very objects would have.
     pub fn digests(&self, group: &GroupPlan) -> Digests {
-        let machines = self.subjects(group).into_iter().filter_map(Subject::machine);
+        let machines = self.members(group).into_iter().filter_map(Member::machine);
         digests(group, machines.map(digest::of_machine).fold(0, u64::wrapping_add))
     }
 }

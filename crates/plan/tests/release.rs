@@ -8,8 +8,8 @@ use capi_label_sync_api::view::{Machine, Node};
 use capi_label_sync_api::{GroupId, GroupKind, LabelKey, TaintId, names};
 use capi_label_sync_plan::ReleaseMode::{KeepLabels, TakeBack};
 use capi_label_sync_plan::{
-    Context, Edit, Installation, Inventory, Issue, LabelClock, Leftover, MachineChange, NodeChange,
-    NodeLookup, Object, Paused, ReleaseMode, ReleaseStep, Subject, release,
+    Context, Edit, Installation, Inventory, Issue, LabelClock, Leftover, MachineChange, Member, NodeChange,
+    NodeLookup, Object, Paused, ReleaseMode, ReleaseStep, release,
 };
 use jiff::Timestamp;
 use serde_json::{Value, from_value, json};
@@ -65,7 +65,7 @@ impl World {
         let clock = LabelClock::new(Timestamp::UNIX_EPOCH);
         let mut context = Context::at(Timestamp::UNIX_EPOCH + self.since_the_machine_changed);
         context.machine_clock = Some(&clock);
-        release(&group, Subject::Machine(&machine), node, &context, mode)
+        release(&group, Member::Machine(&machine), node, &context, mode)
     }
 }
 
@@ -129,7 +129,8 @@ fn a_label_that_stays_is_put_in_cores_list_if_core_copies_it() {
 
 #[test]
 fn what_a_template_gives_or_a_selector_uses_stays_and_is_named() {
-    let (mut in_template, mut selected) = (World::with("runtime"), World::with("runtime"));
+    let mut in_template = World::with("runtime");
+    let mut selected = World::with("runtime");
     in_template.set["spec"]["template"] = json!({"metadata": {"labels": {"runtime": "x"}}});
     selected.set["spec"]["selector"] = json!({"matchLabels": {"runtime": "x"}});
     assert_eq!(
@@ -167,7 +168,8 @@ fn the_gate_and_our_restart_taints_are_lifted_or_else_named() {
         {"key": "kubelets", "effect": "NoSchedule"},
         {"key": names::GATE, "effect": "NoSchedule"},
     ]});
-    let (ours, gate) = ("ours:NoSchedule".parse::<TaintId>().unwrap(), TaintId::gate());
+    let ours = "ours:NoSchedule".parse::<TaintId>().unwrap();
+    let gate = TaintId::gate();
     assert_eq!(world.step(TakeBack), node_edits([gate.clone(), ours.clone()].map(Edit::Untaint)));
     assert_eq!(world.step(KeepLabels), ReleaseStep::Forget([ours, gate].map(Leftover::Hold).into()));
 }

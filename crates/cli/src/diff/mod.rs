@@ -24,7 +24,7 @@ use self::{
     report::{Report, Verdict},
 };
 use crate::{
-    Answer,
+    answer::Answer,
     cluster_args::ClusterArgs,
     input::{self, Kind, Object, Objects},
     output::OutputArgs,
@@ -81,12 +81,14 @@ impl Args {
             !(input::is_stdin(old_path) && input::is_stdin(new_path)),
             "only one of OLD and NEW can be standard input: give the other as a file, or as <(command)"
         );
-        let (old, new) = (input::read(old_path)?, input::read(new_path)?);
+        let old = input::read(old_path)?;
+        let new = input::read(new_path)?;
         let namespace = match &self.cluster.namespace {
             Some(namespace) => namespace.clone(),
             None => implied_namespace(&old, &new)?,
         };
-        let (old, new) = (Objects::new(old, &namespace)?, Objects::new(new, &namespace)?);
+        let old = Objects::new(old, &namespace)?;
+        let new = Objects::new(new, &namespace)?;
         let report = self.compare(&old, &new, None)?;
         require_deployment(&old, old_path, &report)?;
         require_deployment(&new, new_path, &report)?;
@@ -130,7 +132,8 @@ fn implied_namespace(old: &[Object], new: &[Object]) -> Result<String> {
             objects.iter().filter(|it| it.kind == Kind::MachineDeployment && it.id.namespace.is_empty());
         without.map(|it| it.id.name.clone()).collect()
     };
-    let (in_old, in_new) = (names_without(old), names_without(new));
+    let in_old = names_without(old);
+    let in_new = names_without(new);
     let mut namespaces = BTreeSet::new();
     for (objects, own, other) in [(old, &in_old, &in_new), (new, &in_new, &in_old)] {
         let namesakes = objects.iter().filter(|it| {

@@ -71,7 +71,8 @@ impl Planner {
         let cluster_missing = self.inventory.cluster(namespace, &group.cluster).is_none();
         if cluster_missing {
             let mut cluster = Cluster::default();
-            (cluster.meta.namespace, cluster.meta.name) = (namespace.clone(), group.cluster.clone());
+            cluster.meta.namespace = namespace.clone();
+            cluster.meta.name = group.cluster.clone();
             self.inventory.put(Object::Cluster(cluster));
         }
         let plan = plan_in(&mut self.inventory, group.clone())?;
@@ -89,8 +90,8 @@ impl Planner {
 }
 
 fn plan_in(inventory: &mut Inventory, group: Group) -> Result<GroupPlan> {
-    let (namespace, id) =
-        (group.meta.namespace.clone(), GroupId::new(GroupKind::MachineDeployment, &group.meta.name));
+    let namespace = group.meta.namespace.clone();
+    let id = GroupId::new(GroupKind::MachineDeployment, &group.meta.name);
     inventory.put(Object::MachineDeployment(group));
     inventory.group_plan(&namespace, &id).with_context(|| format!("no plan for {namespace}/{}", id.name))
 }
@@ -99,7 +100,8 @@ impl Planned {
     /// Reports how the Nodes' labels differ from `before`, and what is newly in their way.
     pub fn report(&self, before: Option<&Self>, report: &mut GroupReport) -> Result<()> {
         let none = NodeLabels::default();
-        let (old, new) = (before.map_or(&none, |before| &before.labels), &self.labels);
+        let old = before.map_or(&none, |before| &before.labels);
+        let new = &self.labels;
 
         for (key, old_value, new_value) in changes(&values(&old.wanted), &values(&new.wanted)) {
             let wanted = new.wanted.get(key).or(old.wanted.get(key));
@@ -144,13 +146,10 @@ impl Planned {
     }
 
     /// The group's own labels and its template's.
-    fn written(&self) -> BTreeMap<&LabelKey, &LabelValue> {
-        self.plan
-            .group()
-            .into_iter()
-            .flat_map(|group| &group.meta.labels)
-            .chain(self.plan.template())
-            .collect()
+    fn written(&self) -> BTreeMap<&LabelKey, LabelValue> {
+        let own = self.plan.group().into_iter().flat_map(|group| group.meta.labels.keys());
+        let keys = own.chain(self.plan.template().keys());
+        keys.filter_map(|key| Some((key, self.plan.strongest_source(key, None)?.value))).collect()
     }
 
     fn is_meant_for_nodes(&self, key: &LabelKey) -> bool {

@@ -3,20 +3,30 @@
 use std::fmt::Display;
 
 use capi_label_sync_api::report::{Finding, ReportStatus};
-use capi_label_sync_plan::{Issue, Kept, LinkFault, LinkFaultKind, Subject};
+use capi_label_sync_plan::{Issue, Kept, LinkFault, LinkFaultKind, Member, Reason};
 
 /// These come from what the controller remembers, or from its own connection.
-const CONTROLLERS_OWN: [&str; 8] = [
-    "Contested",
-    "MachineWriteFailed",
-    "NodeWriteFailed",
-    "ReadFailed",
-    "CoreHeadStart",
-    "ClusterUnreachable",
-    "KubeconfigMissing",
-    "KubeconfigRefused",
-];
-const NEED_NODES: [&str; 3] = ["Stray", "AmbiguousProviderID", "UnreadableNode"];
+fn is_controllers_own(reason: Reason) -> bool {
+    matches!(
+        reason,
+        Reason::Contested
+            | Reason::MachineWriteFailed
+            | Reason::NodeWriteFailed
+            | Reason::ReadFailed
+            | Reason::CoreHeadStart
+            | Reason::ClusterUnreachable
+            | Reason::KubeconfigMissing
+            | Reason::KubeconfigRefused
+    )
+}
+
+fn needs_nodes(reason: Reason) -> bool {
+    matches!(reason, Reason::Stray | Reason::AmbiguousProviderId | Reason::UnreadableNode)
+}
+
+fn stops_writes(reason: Reason) -> bool {
+    is_controllers_own(reason) || matches!(reason, Reason::NoController | Reason::NoReport)
+}
 
 /// What the user may not read, or can't reach.
 #[derive(Clone, Copy)]
@@ -35,29 +45,30 @@ impl Findings {
         Self { all: Vec::new(), blind }
     }
 
-    /// `subject` is `None` for what concerns the group as a whole.
+    /// `member` is `None` for what concerns the group as a whole.
     pub fn add(
         &mut self,
-        reason: &str,
+        reason: Reason,
         key: Option<&str>,
         message: &impl Display,
-        subject: Option<Subject<'_>>,
+        member: Option<Member<'_>>,
     ) {
-        let (message, count) = (message.to_string(), u32::from(subject.is_some()));
+        let message = message.to_string();
+        let count = u32::from(member.is_some());
         match self.all.iter_mut().find(|old| old.key.as_deref() == key && old.message == message) {
             Some(old) if old.count > 0 => old.count += count,
             Some(_) => {}
             None => self.all.push(Finding {
-                reason: reason.to_owned(),
+                reason: reason.as_str().to_owned(),
                 key: key.map(str::to_owned),
                 message,
                 count,
-                example: subject.map(|subject| subject.name().to_owned()),
+                example: member.map(|member| member.name().to_owned()),
             }),
         }
     }
 
-    pub fn add_issue(&mut self, issue: &Issue, subject: Option<Subject<'_>>) {
+    pub fn add_issue(&mut self, issue: &Issue, member: Option<Member<'_>>) {
         let is_sure = match issue {
             // That a laptop can't reach a cluster says nothing about the controller.
             Issue::Unreachable(LinkFault { kind: LinkFaultKind::Unreachable, .. }) => false,
@@ -69,24 +80,24 @@ impl Findings {
             _ => true,
         };
         if is_sure {
-            self.add(issue.reason(), issue.key(), issue, subject);
+            self.add(issue.reason_code(), issue.key(), issue, member);
         }
     }
 
     /// With `only`, leaves out what the report shows to be about some other Machine.
-    pub fn add_reported(&mut self, report: &ReportStatus, only: Option<Subject<'_>>) {
+    pub fn add_reported(&mut self, report: &ReportStatus, only: Option<Member<'_>>) {
         let lists =
             [&report.obstacles, &report.refusals, &report.conflicts, &report.strays, &report.warnings];
         let own = self.all.len();
         for finding in lists.into_iter().flatten() {
-            let reason = finding.reason.as_str();
-            let is_needed = CONTROLLERS_OWN.contains(&reason)
+            let reason = Reason::parse(&finding.reason);
+            let is_needed = reason.is_some_and(is_controllers_own)
                 || self.blind.to_global_policies
-                || (self.blind.to_nodes && NEED_NODES.contains(&reason));
+                || (self.blind.to_nodes && reason.is_some_and(needs_nodes));
             let is_anothers =
                 only.is_some_and(|it| finding.count == 1 && finding.example.as_deref() != Some(it.name()));
             let is_known =
-                self.all.iter().take(own).any(|old| old.reason == reason && old.key == finding.key);
+                self.all.iter().take(own).any(|old| old.reason == finding.reason && old.key == finding.key);
             if is_needed && !is_anothers && !is_known {
                 self.all.push(finding.clone());
             }
@@ -97,11 +108,8 @@ impl Findings {
     pub fn finish(mut self, key: Option<&str>) -> Vec<Finding> {
         self.all.retain(|finding| key.is_none() || finding.key.is_none() || finding.key.as_deref() == key);
         // The plan calls whatever it would write "being written", which is untrue while something is in the way.
-        let stops_writes = |reason: &str| {
-            CONTROLLERS_OWN.contains(&reason) || ["NoController", "NoReport"].contains(&reason)
-        };
-        if self.all.iter().any(|it| stops_writes(&it.reason)) {
-            self.all.retain(|finding| finding.reason != Issue::Syncing.reason());
+        if self.all.iter().filter_map(|finding| Reason::parse(&finding.reason)).any(stops_writes) {
+            self.all.retain(|finding| Reason::parse(&finding.reason) != Some(Reason::Syncing));
         }
         self.all
     }

@@ -2,13 +2,13 @@
 
 mod explanation;
 mod findings;
+mod lookup;
 mod survey;
-mod target;
 
 use anyhow::Result;
 use capi_label_sync_api::LabelKey;
 
-use crate::Answer;
+use crate::answer::Answer;
 use crate::cluster_args::ClusterArgs;
 use crate::fleet::{Fleet, Query, Scope};
 use crate::output::OutputArgs;
@@ -45,7 +45,7 @@ pub struct Args {
 pub async fn run(args: &Args) -> Result<Answer> {
     let scope = Scope::new(&args.connection, args.cluster.as_deref()).await?;
     let fleet = Fleet::read(&scope).await?;
-    let (target, nodes) = target::find(&args.name, &scope, &fleet).await?;
-    args.output.print(&survey::explain(&fleet, &target, nodes.as_ref().as_ref(), args.key.as_ref()))?;
+    let (topic, nodes) = lookup::find(&args.name, &scope, &fleet).await?;
+    args.output.print(&survey::explain(&fleet, &topic, nodes.as_ref().as_ref(), args.key.as_ref()))?;
     Ok(Answer::Fine)
 }

@@ -1,4 +1,4 @@
-//! Asks the plan about each Machine and Node of the target, and counts how far each label got.
+//! Asks the plan about each Machine and Node of the topic, and counts how far each label got.
 
 use std::collections::BTreeMap;
 
@@ -7,14 +7,14 @@ use capi_label_sync_api::report::{ReportStatus, SourceKind};
 use capi_label_sync_api::view::Report;
 use capi_label_sync_api::{LabelKey, LabelValue, Labels};
 use capi_label_sync_plan::{
-    Context, Field, GroupPlan, Issue, LinkFault, LinkFaultKind, Membership, NodeLabels, NodeLookup, Nodes,
-    Source, Subject, plan,
+    Context, Field, GroupPlan, Issue, LinkFault, LinkFaultKind, Member, Membership, NodeLabels, NodeLookup,
+    Nodes, Reason, Source, plan,
 };
 use jiff::Timestamp;
 
 use super::explanation::{Explanation, GroupName, Label, Origin, Reach};
 use super::findings::{Blind, Findings};
-use super::target::Target;
+use super::lookup::Topic;
 use crate::fleet::{Fleet, FleetGroup};
 
 const NO_NODE: &str = "there is no Node yet, and it gets its labels when it registers. If this lasts, check the \
@@ -30,7 +30,8 @@ type NodeList<'a> = Result<&'a Nodes, &'a LinkFault>;
 type Origins = BTreeMap<LabelKey, Origin>;
 
 fn origin(key: &LabelKey, value: Option<&LabelValue>, source: Option<&Source>) -> (LabelKey, Origin) {
-    let (value, policy) = (value.cloned(), source.and_then(Source::policy).map(ToString::to_string));
+    let value = value.cloned();
+    let policy = source.and_then(Source::policy).map(ToString::to_string);
     (key.clone(), Origin { key: key.clone(), value, source: source.map(Source::kind), policy })
 }
 
@@ -45,14 +46,9 @@ fn origin_of(issue: &Issue, node: Option<&Labels>) -> Option<(LabelKey, Origin)>
     }
 }
 
-pub fn explain(
-    fleet: &Fleet,
-    target: &Target<'_>,
-    nodes: NodeList<'_>,
-    key: Option<&LabelKey>,
-) -> Explanation {
-    let Target { identity, group, subject } = target;
-    let machine = subject.and_then(Subject::machine);
+pub fn explain(fleet: &Fleet, topic: &Topic<'_>, nodes: NodeList<'_>, key: Option<&LabelKey>) -> Explanation {
+    let Topic { identity, group, member } = topic;
+    let machine = member.and_then(Member::machine);
     let blind = Blind {
         to_global_policies: group
             .is_some_and(|group| group.hidden_policies.is_some() && group.status().is_some()),
@@ -60,14 +56,17 @@ pub fn explain(
     };
     let mut survey =
         Survey { fleet, group: *group, nodes, findings: Findings::new(blind), rows: BTreeMap::new() };
-    let ungrouped = machine.filter(|machine| fleet.inventory.membership(machine) == Membership::Ungrouped);
-    let ungrouped =
-        ungrouped.and_then(|_| fleet.inventory.ungrouped_plan(&identity.namespace, &identity.cluster));
+    let ungrouped = match machine.map(|machine| fleet.inventory.membership(machine)) {
+        Some(Membership::Ungrouped) => fleet.inventory.ungrouped_plan(&identity.namespace, &identity.cluster),
+        _ => None,
+    };
     match (group.map(|group| &group.plan).or(ungrouped.as_ref()), machine) {
-        (_, Some(machine)) if machine.meta.deleting => survey.findings.add("Deleting", None, &DELETING, None),
-        (Some(plan), _) => survey.run(plan, *subject, key),
-        (None, Some(_)) => survey.findings.add("UnknownOwner", None, &UNKNOWN_OWNER, None),
-        (None, None) => survey.findings.add("NoMachine", None, &NO_MACHINE, None),
+        (_, Some(machine)) if machine.meta.deleting => {
+            survey.findings.add(Reason::Deleting, None, &DELETING, None);
+        }
+        (Some(plan), _) => survey.run(plan, *member, key),
+        (None, Some(_)) => survey.findings.add(Reason::UnknownOwner, None, &UNKNOWN_OWNER, None),
+        (None, None) => survey.findings.add(Reason::NoMachine, None, &NO_MACHINE, None),
     }
 
     let mut caveats: Vec<_> = group.iter().flat_map(|group| group.notes()).collect();
@@ -88,10 +87,9 @@ pub fn explain(
         group: group.map(|group| GroupName { kind: group.id.kind, name: group.name.clone() }),
         machine: machine.map(|machine| machine.meta.name.clone()),
         nodes: match nodes {
-            Ok(nodes) => subject
-                .and_then(Subject::provider_id)
-                .map(|id| nodes.named_by(id).to_vec())
-                .unwrap_or_default(),
+            Ok(nodes) => {
+                member.and_then(Member::provider_id).map(|id| nodes.named_by(id).to_vec()).unwrap_or_default()
+            }
             Err(_) => Vec::from_iter(machine.and_then(|machine| machine.node_name.clone())),
         },
         labels: rows.map(label).collect(),
@@ -110,13 +108,13 @@ struct Survey<'a> {
 }
 
 impl Survey<'_> {
-    fn run(&mut self, plan: &GroupPlan, only: Option<Subject<'_>>, asked: Option<&LabelKey>) {
+    fn run(&mut self, plan: &GroupPlan, only: Option<Member<'_>>, asked: Option<&LabelKey>) {
         let inventory = &self.fleet.inventory;
         let doubt = self.group.and_then(|group| group.believable(&inventory.digests(plan), true).err());
         if let Some(doubt) = doubt {
             self.findings.add(doubt.reason(), None, &doubt, None);
         }
-        let subjects = only.map_or_else(|| inventory.subjects(plan), |subject| vec![subject]);
+        let members = only.map_or_else(|| inventory.members(plan), |member| vec![member]);
         let NodeLabels { wanted, out_of_scope, issues, .. } = plan.node_labels();
         let general = plan
             .paused()
@@ -143,54 +141,49 @@ impl Survey<'_> {
             }
         }
         self.rows.extend(shared.values().map(|origin| (origin.clone(), Default::default())));
-        for subject in &subjects {
-            self.subject(plan, *subject, &shared);
+        for member in &members {
+            self.member(plan, *member, &shared);
         }
         if let Some(report) = report {
             self.findings.add_reported(report, only);
         }
         if let Some(key) = asked.filter(|key| self.rows.keys().all(|origin| origin.key != **key)) {
-            self.unmentioned(plan, key, &subjects);
+            self.unmentioned(plan, key, &members);
         }
     }
 
     fn absent(&mut self, plan: &GroupPlan, key: &LabelKey, has_source: bool) {
         let absence = self.fleet.inventory.absence(plan, key, has_source);
-        self.findings.add(absence.reason(), Some(key.as_str()), &absence, None);
+        self.findings.add(absence.reason_code(), Some(key.as_str()), &absence, None);
     }
 
     /// A key that was asked about, and that the plan has nothing to say of.
-    fn unmentioned(&mut self, plan: &GroupPlan, key: &LabelKey, subjects: &[Subject<'_>]) {
-        let on_machine = subjects.iter().find_map(|subject| subject.machine()?.meta.labels.get(key));
-        let sources = [
-            (Source::Template, plan.template().get(key)),
-            (Source::Group, plan.group().and_then(|group| group.meta.labels.get(key))),
-            (Source::Machine, on_machine),
-        ];
-        let (source, value) = sources.into_iter().find_map(|(source, value)| Some((source, value?))).unzip();
+    fn unmentioned(&mut self, plan: &GroupPlan, key: &LabelKey, members: &[Member<'_>]) {
+        let on_machine = members.iter().find_map(|member| member.machine()?.meta.labels.get(key));
+        let (source, value) = plan.strongest_source(key, on_machine).map(|it| (it.source, it.value)).unzip();
         if self.findings.all.iter().all(|finding| finding.key.as_deref() != Some(key.as_str())) {
             self.absent(plan, key, source.is_some());
         }
-        let (_, origin) = origin(key, value, source.as_ref());
+        let (_, origin) = origin(key, value.as_ref(), source.as_ref());
         self.rows.entry(origin.clone()).or_default();
-        for subject in subjects {
-            self.count(origin.clone(), *subject, self.fleet.inventory.node_of(plan, *subject, self.nodes));
+        for member in members {
+            self.count(origin.clone(), *member, self.fleet.inventory.node_of(plan, *member, self.nodes));
         }
     }
 
-    fn subject(&mut self, group: &GroupPlan, subject: Subject<'_>, shared: &Origins) {
+    fn member(&mut self, group: &GroupPlan, member: Member<'_>, shared: &Origins) {
         let report = self.group.and_then(|group| group.report.as_ref());
         let record = report.map_or_else(|| Ok(Record::default()), Report::record);
         let mut context = Context::at(Timestamp::now());
         context.pool_record = record.as_ref().map_err(|cause| *cause);
-        let node = self.fleet.inventory.node_of(group, subject, self.nodes);
-        let plan = plan(group, subject, node, &context);
+        let node = self.fleet.inventory.node_of(group, member, self.nodes);
+        let plan = plan(group, member, node, &context);
 
         if !plan.outcome.has_node {
-            self.findings.add("NoNode", None, &NO_NODE, Some(subject));
+            self.findings.add(Reason::NoNode, None, &NO_NODE, Some(member));
         }
         for issue in &plan.outcome.issues {
-            self.findings.add_issue(issue, Some(subject));
+            self.findings.add_issue(issue, Some(member));
         }
         let on_node = node.node().map(|node| &node.labels);
         let mut origins: Origins =
@@ -199,17 +192,17 @@ impl Survey<'_> {
             .extend(plan.labels.iter().map(|(key, it)| origin(key, it.value.as_ref(), it.source.as_ref())));
         origins.extend(shared.clone());
         for origin in origins.into_values() {
-            self.count(origin, subject, node);
+            self.count(origin, member, node);
         }
     }
 
-    fn count(&mut self, origin: Origin, subject: Subject<'_>, node: NodeLookup<'_>) {
+    fn count(&mut self, origin: Origin, member: Member<'_>, node: NodeLookup<'_>) {
         let has = |labels: &Labels| {
             labels
                 .get(&origin.key)
                 .is_some_and(|found| origin.value.as_ref().is_none_or(|value| value == found))
         };
-        let on_machine = subject.machine().map(|machine| has(&machine.meta.labels));
+        let on_machine = member.machine().map(|machine| has(&machine.meta.labels));
         let on_node = node.node().is_some_and(|node| has(&node.labels));
         let (machines, nodes) = self.rows.entry(origin).or_default();
         if let Some(has) = on_machine {
@@ -228,7 +221,9 @@ fn from_hidden_policies(report: &ReportStatus, namespace: &str, plan: &GroupPlan
     for label in &report.labels {
         let is_included = label.source != SourceKind::Policy && !plan.in_scope(&label.key);
         if is_included || label.policy.as_ref().is_some_and(is_hidden) {
-            let (key, value, policy) = (label.key.clone(), Some(label.value.clone()), label.policy.clone());
+            let key = label.key.clone();
+            let value = Some(label.value.clone());
+            let policy = label.policy.clone();
             origins.insert(key.clone(), Origin { key, value, source: Some(label.source), policy });
         }
     }

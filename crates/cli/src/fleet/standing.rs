@@ -3,7 +3,7 @@
 use std::fmt;
 
 use capi_label_sync_api::report::{Digests, ReportStatus};
-use capi_label_sync_plan::{Issue, Paused};
+use capi_label_sync_plan::{Issue, Paused, Reason};
 
 use super::{FleetGroup, Liveness};
 
@@ -17,12 +17,12 @@ pub enum Doubt {
 }
 
 impl Doubt {
-    pub fn reason(&self) -> &'static str {
+    pub fn reason(&self) -> Reason {
         match self {
-            Self::NoController(_) => "NoController",
-            Self::Paused(what) => Issue::Paused(*what).reason(),
-            Self::NoReport => "NoReport",
-            Self::Outdated => "ReportOutdated",
+            Self::NoController(_) => Reason::NoController,
+            Self::Paused(what) => Issue::Paused(*what).reason_code(),
+            Self::NoReport => Reason::NoReport,
+            Self::Outdated => Reason::ReportOutdated,
         }
     }
 }

@@ -8,16 +8,17 @@ use capi_label_sync_api::record::Record;
 use capi_label_sync_api::view::{Machine, Node, Report};
 use capi_label_sync_api::{GroupId, Labels, Name, Namespace, Uid};
 use capi_label_sync_plan::{
-    Context, GroupPlan, LabelClock, LinkFault, Membership, Nodes, ReleaseStep, Subject, is_ours, release,
+    Context, GroupPlan, LabelClock, LinkFault, Member, Membership, Nodes, ReleaseStep, is_ours, release,
 };
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
 
-use super::Round;
 use super::outcome::{ClusterOutcome, Note};
+use super::round::Round;
 
 const WRITES_AT_ONCE: usize = 8;
 
+#[derive(Default)]
 pub(super) struct ClusterRelease {
     namespace: Namespace,
     name: Name,
@@ -47,13 +48,14 @@ enum Progress {
 
 impl ClusterRelease {
     pub(super) fn new(namespace: Namespace, name: Name) -> Self {
-        let (workload, clocks, machines_written, nodes_written, disowned, kept, undone) = Default::default();
-        Self { namespace, name, workload, clocks, machines_written, nodes_written, disowned, kept, undone }
+        Self { namespace, name, ..Self::default() }
     }
 
     /// Takes one step for each Machine and pool instance, and says when there is another to take.
     pub(super) async fn advance(&mut self, round: &Round<'_>, is_last: bool) -> Result<Option<Timestamp>> {
-        let (inventory, namespace, name) = (&round.inventory, self.namespace.clone(), self.name.clone());
+        let inventory = &round.inventory;
+        let namespace = self.namespace.clone();
+        let name = self.name.clone();
         self.undone.clear();
         for machine in inventory.machines(&namespace, &name).filter(|machine| !machine.meta.deleting) {
             self.observe(machine, round);
@@ -83,7 +85,7 @@ impl ClusterRelease {
                 }
                 is_done = false;
             }
-            if let Some(report) = report.filter(|_| is_done) {
+            if is_done && let Some(report) = report {
                 self.delete(round, report, label).await;
             }
         }
@@ -99,7 +101,8 @@ impl ClusterRelease {
     }
 
     fn observe(&mut self, machine: &Machine, round: &Round<'_>) {
-        let (labels, now) = (&machine.meta.labels, Timestamp::now());
+        let labels = &machine.meta.labels;
+        let now = Timestamp::now();
         let first_sight = || (labels.clone(), LabelClock::new(now));
         let (old, clock) = self.clocks.entry(machine.meta.uid.clone()).or_insert_with(first_sight);
         clock.observe(old, labels, now, round.head_start);
@@ -125,15 +128,16 @@ impl ClusterRelease {
     ) -> Result<Vec<Progress>> {
         let pool_record = report.map_or_else(|| Ok(Record::default()), Report::record);
         let mut tasks = Vec::new();
-        for subject in round.inventory.subjects(group) {
-            let (machine, node) = (subject.machine(), round.inventory.node_of(group, subject, nodes));
+        for member in round.inventory.members(group) {
+            let machine = member.machine();
+            let node = round.inventory.node_of(group, member, nodes);
             let mut context = Context::at(Timestamp::now());
             context.head_start = round.head_start;
             context.machine_clock =
                 machine.and_then(|it| self.clocks.get(&it.meta.uid)).map(|(_, clock)| clock);
             context.pool_record = pool_record.as_ref().map_err(|cause| *cause);
-            let step = release(group, subject, node, &context, round.mode);
-            self.ensure_not_undone(subject, &step)?;
+            let step = release(group, member, node, &context, round.mode);
+            self.ensure_not_undone(member, &step)?;
             tasks.push(Task { machine, node: node.node(), step });
         }
         let writes = stream::iter(&tasks).map(|task| self.write(round, task));
@@ -142,8 +146,8 @@ impl ClusterRelease {
     }
 
     /// A controller without leader election has no Lease to give it away.
-    fn ensure_not_undone(&self, subject: Subject<'_>, step: &ReleaseStep) -> Result<()> {
-        let Some(machine) = subject.machine() else { return Ok(()) };
+    fn ensure_not_undone(&self, member: Member<'_>, step: &ReleaseStep) -> Result<()> {
+        let Some(machine) = member.machine() else { return Ok(()) };
         let is_back = (is_ours(machine) && self.disowned.contains(&machine.meta.uid))
             || (matches!(step, ReleaseStep::Machine(_)) && self.machines_written.contains(&machine.meta.uid));
         ensure!(
@@ -179,7 +183,7 @@ impl ClusterRelease {
             Err(error) if error.failure.is_race() => return Progress::Again(Timestamp::now()),
             Err(error) => return Progress::Stuck(Note::write_failed(name_of(group), kind, &error)),
         };
-        let machine = task.machine.filter(|_| wrote).map(|machine| machine.meta.uid.clone());
+        let machine = if wrote { task.machine.map(|machine| machine.meta.uid.clone()) } else { None };
         match task.step {
             ReleaseStep::Blocked(issue) => return Progress::Stuck(Note::of_issue(name_of(group), &issue)),
             ReleaseStep::Wait(until) => return Progress::Again(until),

@@ -6,21 +6,21 @@
 mod cluster;
 mod lease;
 mod outcome;
+mod round;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
-use capi_label_sync_access::Management;
-use capi_label_sync_api::view::Report;
-use capi_label_sync_api::{Name, Namespace};
-use capi_label_sync_plan::{HeadStart, Installation, Inventory, Kind, ReleaseMode, is_ours};
+use anyhow::{Result, ensure};
+use capi_label_sync_api::Namespace;
+use capi_label_sync_plan::{HeadStart, ReleaseMode};
 use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 
 use self::cluster::ClusterRelease;
 use self::outcome::Outcome;
-use crate::Answer;
+use self::round::Round;
+use crate::answer::Answer;
 use crate::cluster_args::ClusterArgs;
 use crate::output::OutputArgs;
 
@@ -53,19 +53,11 @@ pub struct Args {
     cluster: ClusterArgs,
 }
 
-/// One reading of the management cluster.
-struct Round<'a> {
-    management: &'a Management,
-    mode: ReleaseMode,
-    head_start: HeadStart,
-    inventory: Inventory,
-    reports: Vec<Report>,
-}
-
 pub async fn run(args: &Args) -> Result<Answer> {
     let management = args.cluster.management().await?;
     let namespace = args.cluster.scope(&management.client()).map(Namespace::from);
-    let read = || Round::read(&management, args, namespace.as_ref());
+    let mode = if args.keep_labels { ReleaseMode::KeepLabels } else { ReleaseMode::TakeBack };
+    let read = || Round::read(&management, mode, HeadStart::After(args.core_head_start), namespace.as_ref());
     lease::ensure_free(&management, namespace.as_ref(), &read().await?.reports).await?;
 
     let mut clusters = BTreeMap::new();
@@ -94,42 +86,4 @@ pub async fn run(args: &Args) -> Result<Answer> {
         outcome.clusters.len()
     );
     Ok(Answer::Fine)
-}
-
-impl<'a> Round<'a> {
-    async fn read(management: &'a Management, args: &Args, namespace: Option<&Namespace>) -> Result<Self> {
-        // No policy is read: the record alone says what is ours.
-        let mut inventory = Inventory::new(Installation::default());
-        let kinds: Vec<_> =
-            Kind::FIXED.iter().filter(|kind| **kind != Kind::NodeLabelPolicy).cloned().collect();
-        management.load(&mut inventory, &kinds, namespace).await?;
-        management.load_control_planes(&mut inventory, namespace).await?;
-        let mut unreadable = inventory.names(&Kind::Machine);
-        unreadable.retain(|(namespace, name)| inventory.is_unreadable(&Kind::Machine, namespace, name));
-        if let Some((namespace, name)) = unreadable.first() {
-            bail!("Machine {namespace}/{name} can't be decoded: correct or delete it");
-        }
-
-        let mut reports = Vec::new();
-        if management.is_installed() {
-            for seen in management.list_reports(namespace).await.context("NodeLabelReports can't be read")? {
-                let (namespace, name) = (seen.namespace, seen.name);
-                let unreadable =
-                    || format!("NodeLabelReport {namespace}/{name} can't be decoded: correct or delete it");
-                reports.push(seen.view.with_context(unreadable)?);
-            }
-        }
-        let mode = if args.keep_labels { ReleaseMode::KeepLabels } else { ReleaseMode::TakeBack };
-        Ok(Self { management, mode, head_start: HeadStart::After(args.core_head_start), inventory, reports })
-    }
-
-    /// The Clusters that show a trace of the controller. No other is contacted.
-    fn served_clusters(&self) -> BTreeSet<(Namespace, Name)> {
-        let names = self.inventory.names(&Kind::Machine);
-        let machines = names.iter().filter_map(|(namespace, name)| self.inventory.machine(namespace, name));
-        let marked =
-            machines.filter(|machine| is_ours(machine)).map(|machine| (&machine.meta, &machine.cluster));
-        let reported = self.reports.iter().map(|report| (&report.meta, &report.spec.cluster_name));
-        marked.chain(reported).map(|(meta, cluster)| (meta.namespace.clone(), cluster.clone())).collect()
-    }
 }

@@ -12,7 +12,7 @@ use tokio::time::{Instant, sleep, timeout};
 use self::judge::Judge;
 use self::progress::Progress;
 use self::summary::Summary;
-use crate::Answer;
+use crate::answer::Answer;
 use crate::cluster_args::ClusterArgs;
 use crate::fleet::{Fleet, Query, Scope};
 use crate::output::{self, OutputArgs};
@@ -97,7 +97,8 @@ struct Waiter<'a> {
 
 impl Waiter<'_> {
     async fn until_synced(&mut self, mut fleet: Fleet) -> Result<()> {
-        let (mut objects_due, mut pause) = (Instant::now() + OBJECTS_EVERY, REPORTS_EVERY);
+        let mut objects_due = Instant::now() + OBJECTS_EVERY;
+        let mut pause = REPORTS_EVERY;
         loop {
             match &self.failure {
                 Some(failure) => self.progress.say(&format!("Trying again: {failure:#}")),

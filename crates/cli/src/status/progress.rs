@@ -2,14 +2,25 @@
 
 use std::time::Duration;
 
+use capi_label_sync_plan::Reason;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::summary::Summary;
 use crate::output::{self, Printable};
 
 const TICK: Duration = Duration::from_millis(200);
+
 /// These pass by themselves, and need no advice.
-const ROUTINE: [&str; 5] = ["Syncing", "CoreHeadStart", "WaitingForCore", "ReportOutdated", "NoReport"];
+fn is_routine(reason: Reason) -> bool {
+    matches!(
+        reason,
+        Reason::Syncing
+            | Reason::CoreHeadStart
+            | Reason::WaitingForCore
+            | Reason::ReportOutdated
+            | Reason::NoReport
+    )
+}
 
 pub struct Progress {
     /// `None` off a terminal.
@@ -56,7 +67,7 @@ impl Progress {
         }
         self.line = line;
 
-        let is_stuck = |reason: &str| !ROUTINE.contains(&reason);
+        let is_stuck = |reason: &str| !Reason::parse(reason).is_some_and(is_routine);
         if let Some(stuck) = summary.groups.iter().find(|group| !group.synced && is_stuck(&group.reason)) {
             let message = stuck.obstacles.first().map_or(&stuck.message, |obstacle| &obstacle.message);
             self.say(&format!("{}: {message}", stuck.name));

@@ -50,7 +50,7 @@ impl GroupSummary {
         let verdict = report.clone().and_then(|status| status.synced().ok_or(Doubt::NoReport));
         let (synced, reason, message) = match verdict {
             Ok(condition) => (condition.is_true(), condition.reason.clone(), condition.message.clone()),
-            Err(doubt) => (false, doubt.reason().to_owned(), doubt.to_string()),
+            Err(doubt) => (false, doubt.reason().as_str().to_owned(), doubt.to_string()),
         };
         let nodes = report.as_ref().ok().map(|status| status.nodes.clone());
         let ReportStatus { obstacles, refusals, conflicts, strays, warnings, .. } =

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use capi_label_sync_api::view::Group;
 use capi_label_sync_api::{GroupKind, LabelKey, names};
 
-use super::{GroupPlan, Wanted};
-use crate::Issue;
+use super::GroupPlan;
+use crate::{Issue, Wanted};
 
 pub(super) fn missing_hints(plan: &GroupPlan, wanted: &BTreeMap<LabelKey, Wanted>) -> Vec<Issue> {
     let can_be_empty = |group: &&Group| {
@@ -51,16 +51,17 @@ fn completed(hint: &str, wanted: Vec<String>) -> Option<String> {
 }
 
 fn place(plan: &GroupPlan, group: &Group, annotation: &LabelKey) -> String {
-    let (namespace, cluster) = (plan.namespace(), &plan.cluster().meta.name);
+    let namespace = plan.namespace();
+    let cluster = &plan.cluster().meta.name;
     let (list, name_label) = match plan.kind() {
         Some(GroupKind::MachinePool) => ("machinePools", &names::TOPOLOGY_POOL_NAME),
         _ => ("machineDeployments", &names::TOPOLOGY_DEPLOYMENT_NAME),
     };
-    match group.meta.labels.get(name_label).filter(|_| group.topology_sets(annotation)) {
-        Some(name) => format!(
+    match group.meta.labels.get(name_label) {
+        Some(name) if group.topology_sets(annotation) => format!(
             "in Cluster {namespace}/{cluster}, under spec.topology.workers.{list}[name={name}].metadata.annotations"
         ),
-        None => format!("on {} {namespace}/{}", group.kind, group.meta.name),
+        _ => format!("on {} {namespace}/{}", group.kind, group.meta.name),
     }
 }
 

@@ -1,9 +1,8 @@
 //! When a recorded key must stay as it is although no source, or a weaker one, now has it.
 
-use capi_label_sync_api::record::{Entry, PolicyRef, Record};
+use capi_label_sync_api::record::{Entry, PolicyRef};
 use capi_label_sync_api::report::SourceKind;
-use capi_label_sync_api::view::Node;
-use capi_label_sync_api::{GroupKind, LabelKey, TaintId, names};
+use capi_label_sync_api::{GroupKind, LabelKey, names};
 
 use super::GroupPlan;
 use crate::refusal::is_control_plane_role;
@@ -37,8 +36,11 @@ impl GroupPlan {
 
     /// A source that is missing, can't be read or is a dry run doesn't lose its keys to a weaker policy.
     pub(crate) fn keeps_from(&self, entry: &Entry, taker: &Source) -> Option<Kept> {
-        let taker = taker.policy().filter(|_| !entry.leaving)?;
-        let holder = entry.policy.as_ref().filter(|_| entry.from == SourceKind::Policy);
+        if entry.leaving {
+            return None;
+        }
+        let taker = taker.policy()?;
+        let holder = if entry.from == SourceKind::Policy { entry.policy.as_ref() } else { None };
         if self.lost_its_deployment(entry) && holder != Some(taker) {
             return Some(Kept::Orphaned);
         }
@@ -63,36 +65,19 @@ impl GroupPlan {
             return Some(Kept::Orphaned);
         }
         let from_policy = entry.from == SourceKind::Policy;
-        match entry.policy.as_ref().filter(|_| from_policy || !self.in_scope(key)) {
-            Some(policy) if self.is_from_elsewhere(policy) => {
+        let depends_on_its_policy = from_policy || !self.in_scope(key);
+        if depends_on_its_policy && let Some(policy) = &entry.policy {
+            if self.is_from_elsewhere(policy) {
                 return Some(Kept::OtherInstallation(policy.clone()));
             }
-            Some(policy) if self.is_dry_run(policy) => return Some(Kept::DryRun(policy.clone())),
-            _ => {}
+            if self.is_dry_run(policy) {
+                return Some(Kept::DryRun(policy.clone()));
+            }
         }
         if !self.inputs.unreadable.is_empty() {
             return Some(Kept::UnknownInput);
         }
         (from_policy && field == Field::Label && self.is_unsettled_role(key)).then_some(Kept::RoleUnsettled)
-    }
-
-    /// The record of a pool that lists no instance. That may be a provider's hiccup, so an entry stays while
-    /// it is wanted or any of `unclaimed`, the Nodes of no known Machine or pool, has its key. The others go,
-    /// or they would later remove a new Node's own key of that name.
-    pub fn record_without_instances(&self, stored: &Record, unclaimed: &[&Node]) -> Record {
-        let is_on = |has: &dyn Fn(&Node) -> bool| unclaimed.iter().any(|node| node.unreadable || has(node));
-        let is_tainted = |id: &TaintId| is_on(&|node| node.taint(id).is_some());
-        let (mut record, offers) = (stored.clone(), &self.offers);
-        record.labels.retain(|key, _| {
-            let is_given = offers.labels.contains_key(key) || self.template().contains_key(key);
-            (is_given && self.in_scope(key)) || is_on(&|node| node.labels.contains_key(key))
-        });
-        record.annotations.retain(|key, _| {
-            offers.annotations.contains_key(key) || is_on(&|node| node.annotations.contains_key(key.as_str()))
-        });
-        record.taints.retain(|id, _| offers.taints.contains_key(id) || is_tainted(id));
-        record.restart_taints.retain(|id, _| offers.restart_taints.contains_key(id) || is_tainted(id));
-        record
     }
 
     fn is_unsettled_role(&self, key: &LabelKey) -> bool {

@@ -8,9 +8,10 @@ use capi_label_sync_api::record::PolicyRef;
 use capi_label_sync_api::view::Group;
 use capi_label_sync_api::{GroupKind, LabelKey, LabelValue, Taint, TaintId, names};
 
-use super::{Selected, roles};
+use super::inputs::Selected;
+use super::roles;
 use crate::refusal::{ANNOTATION_BUDGET, forbidden};
-use crate::{Field, Issue, Refusal, Source};
+use crate::{Field, Issue, Refusal, Source, precedence};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Offer<V> {
@@ -20,8 +21,8 @@ pub(crate) struct Offer<V> {
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Offers {
-    /// The best of sources 2 and 3. It is here even when the template outranks it: that is what gets a key
-    /// claimed, so that it can move between sources.
+    /// The strongest of the group's and the policies'. It is here even when the template outranks it: that is
+    /// what gets a key claimed, so that it can move between sources.
     pub labels: BTreeMap<LabelKey, Offer<LabelValue>>,
     pub annotations: BTreeMap<LabelKey, Offer<String>>,
     pub taints: BTreeMap<TaintId, Offer<LabelValue>>,
@@ -32,26 +33,36 @@ pub(crate) struct Offers {
     control_plane: bool,
 }
 
-pub(crate) fn refused(field: Field, key: &str, source: Source, cause: Refusal) -> Issue {
-    Issue::Refused { field, key: key.chars().take(320).collect(), source, cause }
+/// What to say of two offers for one key, if they differ.
+fn conflict<V: PartialEq + Display>(
+    field: Field,
+    key: &LabelKey,
+    holder: &Offer<V>,
+    challenger: &Offer<V>,
+) -> Option<Issue> {
+    let is_upset = precedence::outranks(&challenger.source, &holder.source);
+    let (winner, loser) = if is_upset { (challenger, holder) } else { (holder, challenger) };
+    (winner.value != loser.value).then(|| Issue::Conflict {
+        field,
+        key: key.clone(),
+        winner: winner.source.clone(),
+        loser: loser.source.clone(),
+        lost_value: loser.value.to_string().chars().take(63).collect(),
+    })
 }
 
-fn conflict(field: Field, key: &LabelKey, winner: &Source, loser: &Source, lost: &impl Display) -> Issue {
-    let lost_value = lost.to_string().chars().take(63).collect();
-    Issue::Conflict { field, key: key.clone(), winner: winner.clone(), loser: loser.clone(), lost_value }
-}
-
-/// Takes the first offer for a key. A later one with another value is a conflict.
-fn first_wins<K: Ord, V: PartialEq + Display>(
+/// Keeps the stronger of this offer and any earlier one for the key.
+fn settle<K: Ord, V: PartialEq + Display>(
     offers: &mut BTreeMap<K, Offer<V>>,
     (field, key, id): (Field, &LabelKey, K),
     offer: Offer<V>,
 ) -> Option<Issue> {
-    let Some(winner) = offers.get(&id) else {
+    let holder = offers.get(&id);
+    let issue = holder.and_then(|holder| conflict(field, key, holder, &offer));
+    if holder.is_none_or(|holder| precedence::outranks(&offer.source, &holder.source)) {
         offers.insert(id, offer);
-        return None;
-    };
-    (winner.value != offer.value).then(|| conflict(field, key, &winner.source, &offer.source, &offer.value))
+    }
+    issue
 }
 
 /// The one policy whose `roles` counts.
@@ -93,7 +104,9 @@ impl Offers {
             for (key, value) in &policy.spec.labels {
                 offers.label(group, key, value, source.clone());
             }
-            if let Some(roles) = policy.spec.roles.as_ref().filter(|_| roles_policy == Some(id)) {
+            if roles_policy == Some(id)
+                && let Some(roles) = &policy.spec.roles
+            {
                 let assigned = roles::assign(kind, group, roles, id);
                 for (key, value) in &assigned.labels {
                     offers.label(group, key, value, source.clone());
@@ -107,7 +120,7 @@ impl Offers {
             for taint in &policy.spec.taints {
                 if offers.allows(Field::Taint, &taint.key, &source) {
                     let offer = Offer { value: taint.value.clone(), source: source.clone() };
-                    offers.issues.extend(first_wins(
+                    offers.issues.extend(settle(
                         &mut offers.taints,
                         (Field::Taint, &taint.key, taint.id()),
                         offer,
@@ -137,7 +150,7 @@ impl Offers {
     }
 
     pub(super) fn refuse(&mut self, field: Field, key: &str, source: Source, cause: Refusal) {
-        self.issues.push(refused(field, key, source, cause));
+        self.issues.push(Issue::refused(field, key, source, cause));
     }
 
     fn allows(&mut self, field: Field, key: &LabelKey, source: &Source) -> bool {
@@ -150,11 +163,11 @@ impl Offers {
         if !self.allows(Field::Label, key, &source) {
             return;
         }
-        let against_template = group.template_labels.valid.get(key).map(|winning| {
-            (winning != value).then(|| conflict(Field::Label, key, &Source::Template, &source, value))
-        });
         let offer = Offer { value: value.clone(), source };
-        let against_offers = first_wins(&mut self.labels, (Field::Label, key, key.clone()), offer);
+        let against_template = group.template_labels.valid.get(key).map(|value| {
+            conflict(Field::Label, key, &Offer { value: value.clone(), source: Source::Template }, &offer)
+        });
+        let against_offers = settle(&mut self.labels, (Field::Label, key, key.clone()), offer);
         self.issues.extend(against_template.unwrap_or(against_offers));
     }
 
@@ -169,6 +182,6 @@ impl Offers {
             return self.refuse(Field::Annotation, key.as_str(), source, Refusal::TooLarge);
         }
         let offer = Offer { value: value.to_owned(), source };
-        self.issues.extend(first_wins(&mut self.annotations, (Field::Annotation, key, key.clone()), offer));
+        self.issues.extend(settle(&mut self.annotations, (Field::Annotation, key, key.clone()), offer));
     }
 }

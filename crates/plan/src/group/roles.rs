@@ -5,7 +5,6 @@ use capi_label_sync_api::record::PolicyRef;
 use capi_label_sync_api::view::Group;
 use capi_label_sync_api::{GroupKind, InvalidLabel, LabelKey, LabelValue, Labels, names};
 
-use super::offers::refused;
 use crate::refusal::is_control_plane_role;
 use crate::{Field, Issue, Refusal, Source};
 
@@ -65,22 +64,24 @@ pub(super) fn assign(kind: GroupKind, group: &Group, roles: &Roles, policy: &Pol
                 assigned.labels.insert(key, LabelValue::default());
                 Ok(role)
             }
-            Err(cause) => Err(refused(Field::Role, role, source(), cause)),
+            Err(cause) => Err(Issue::refused(Field::Role, role, source(), cause)),
         },
         Err(roles) => Err(Issue::AmbiguousRole { policy: policy.clone(), roles }),
     };
     assigned.unsettled = role.is_err();
     let role = role.map_err(|issue| assigned.issues.push(issue)).ok();
 
-    let magnum = [(&names::MAGNUM_NODE_GROUP, Some(name)), (&names::MAGNUM_ROLE, role)];
-    for (key, value) in
-        magnum.into_iter().filter(|_| roles.magnum_labels).chain([(&names::NODE_GROUP, Some(name))])
-    {
+    let mut named = Vec::new();
+    if roles.magnum_labels {
+        named.extend([(&names::MAGNUM_NODE_GROUP, Some(name)), (&names::MAGNUM_ROLE, role)]);
+    }
+    named.push((&names::NODE_GROUP, Some(name)));
+    for (key, value) in named {
         match value.map(str::parse::<LabelValue>) {
             Some(Ok(value)) => assigned.labels.extend([(key.clone(), value)]),
             // An object's name can be longer than a label's value.
             Some(Err(_)) => {
-                assigned.issues.push(refused(
+                assigned.issues.push(Issue::refused(
                     Field::Label,
                     key.as_str(),
                     source(),

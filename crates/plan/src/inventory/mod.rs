@@ -3,104 +3,13 @@
 mod relations;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
 use std::sync::Arc;
 
 use capi_label_sync_api::view::{Cluster, Group, HealthCheck, Machine, Meta, Policy};
-use capi_label_sync_api::{Name, Namespace, ProviderId, Uid};
-pub use relations::Membership;
+use capi_label_sync_api::{Name, Namespace, ProviderId};
 
 use crate::multimap::MultiMap;
-
-/// The settings of a controller that decide which policies count.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Installation {
-    pub global_policy_namespace: Option<Namespace>,
-    /// The UID of `kube-system`.
-    pub management_cluster: Uid,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Kind {
-    Cluster,
-    MachineDeployment,
-    MachineSet,
-    MachinePool,
-    ControlPlane { api_group: Name, kind: Name },
-    MachineHealthCheck,
-    NodeLabelPolicy,
-    Machine,
-}
-
-impl Kind {
-    /// Every kind that a plan reads but the control planes, which [`Inventory::control_plane_kinds`] names.
-    pub const FIXED: &[Self] = &[
-        Self::Cluster,
-        Self::MachineDeployment,
-        Self::MachineSet,
-        Self::MachinePool,
-        Self::MachineHealthCheck,
-        Self::NodeLabelPolicy,
-        Self::Machine,
-    ];
-
-    pub fn control_plane(api_group: &str, kind: &str) -> Self {
-        Self::ControlPlane { api_group: api_group.into(), kind: kind.into() }
-    }
-
-    pub(crate) fn of_control_plane(object: &Group) -> Self {
-        Self::control_plane(object.api_version.split('/').next().unwrap_or_default(), &object.kind)
-    }
-}
-
-impl fmt::Display for Kind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::ControlPlane { kind, .. } => kind.fmt(f),
-            other => write!(f, "{other:?}"),
-        }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Object {
-    Cluster(Cluster),
-    MachineDeployment(Group),
-    MachineSet(Group),
-    MachinePool(Group),
-    ControlPlane(Group),
-    MachineHealthCheck(HealthCheck),
-    NodeLabelPolicy(Policy),
-    Machine(Machine),
-}
-
-impl Object {
-    pub fn kind(&self) -> Kind {
-        match self {
-            Self::Cluster(_) => Kind::Cluster,
-            Self::MachineDeployment(_) => Kind::MachineDeployment,
-            Self::MachineSet(_) => Kind::MachineSet,
-            Self::MachinePool(_) => Kind::MachinePool,
-            Self::ControlPlane(group) => Kind::of_control_plane(group),
-            Self::MachineHealthCheck(_) => Kind::MachineHealthCheck,
-            Self::NodeLabelPolicy(_) => Kind::NodeLabelPolicy,
-            Self::Machine(_) => Kind::Machine,
-        }
-    }
-
-    pub fn meta(&self) -> &Meta {
-        match self {
-            Self::Cluster(Cluster { meta, .. })
-            | Self::MachineDeployment(Group { meta, .. })
-            | Self::MachineSet(Group { meta, .. })
-            | Self::MachinePool(Group { meta, .. })
-            | Self::ControlPlane(Group { meta, .. })
-            | Self::MachineHealthCheck(HealthCheck { meta, .. })
-            | Self::NodeLabelPolicy(Policy { meta, .. })
-            | Self::Machine(Machine { meta, .. }) => meta,
-        }
-    }
-}
+use crate::{Installation, Kind, Object};
 
 #[derive(Clone, Debug, Default)]
 pub struct Inventory {
@@ -132,7 +41,8 @@ fn deployment_of(kind: &Kind, set: &Group) -> Option<Name> {
 
 impl Tenant {
     fn insert(&mut self, object: Object) {
-        let (kind, name) = (object.kind(), object.meta().name.clone());
+        let kind = object.kind();
+        let name = object.meta().name.clone();
         self.remove(&kind, &name);
         match object {
             Object::Cluster(cluster) => self.clusters.extend([(name, Arc::new(cluster))]),

@@ -5,17 +5,9 @@ use std::sync::Arc;
 use capi_label_sync_api::view::{Cluster, Group, Machine, Owner};
 use capi_label_sync_api::{GroupId, GroupKind, Name, Namespace, ProviderId, names};
 
-use super::{Inventory, Kind, Tenant};
+use super::{Inventory, Tenant};
 use crate::group::Inputs;
-use crate::{GroupPlan, LinkFault, NodeLookup, Nodes, Subject};
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Membership {
-    Group(GroupId),
-    Ungrouped,
-    /// It has an owner that is missing, unreadable or not seen yet. Nothing is written.
-    Unknown,
-}
+use crate::{GroupPlan, Kind, LinkFault, Member, Membership, NodeLookup, Nodes};
 
 impl Tenant {
     fn owned(&self, kind: Kind, owner: &Owner) -> Option<&Arc<Group>> {
@@ -153,29 +145,34 @@ impl Inventory {
     }
 
     /// The Machines of a group, then a pool's instances that have none. Those being deleted are left out.
-    pub fn subjects<'a>(&'a self, plan: &'a GroupPlan) -> Vec<Subject<'a>> {
+    pub fn members<'a>(&'a self, plan: &'a GroupPlan) -> Vec<Member<'a>> {
         let membership = plan.id().cloned().map_or(Membership::Ungrouped, Membership::Group);
         let machines = self.machines(plan.namespace(), &plan.cluster().meta.name);
         let machines =
             machines.filter(|machine| !machine.meta.deleting && self.membership(machine) == membership);
-        machines.map(Subject::Machine).chain(self.instances(plan).map(Subject::Instance)).collect()
+        machines.map(Member::Machine).chain(self.instances(plan).map(Member::Instance)).collect()
+    }
+
+    /// Another name for [`Self::members`].
+    pub fn subjects<'a>(&'a self, plan: &'a GroupPlan) -> Vec<Member<'a>> {
+        self.members(plan)
     }
 
     /// A pool's instances that have no Machine.
     pub fn instances<'a>(&'a self, plan: &'a GroupPlan) -> impl Iterator<Item = &'a ProviderId> {
-        let pool = plan.group().filter(|_| plan.kind() == Some(GroupKind::MachinePool));
+        let pool = plan.group_of_kind(GroupKind::MachinePool);
         let ids = pool.into_iter().flat_map(|pool| &pool.provider_ids);
         ids.filter(|id| self.machines_with(plan.namespace(), &plan.cluster().meta.name, id).is_empty())
     }
 
-    /// Finds a subject's Node, by providerID alone: `status.nodeRef` holds only a name, which can be reused.
+    /// Finds a member's Node, by providerID alone: `status.nodeRef` holds only a name, which can be reused.
     pub fn node_of<'a>(
         &self,
         plan: &GroupPlan,
-        subject: Subject<'_>,
+        member: Member<'_>,
         nodes: Result<&'a Nodes, &'a LinkFault>,
     ) -> NodeLookup<'a> {
-        let Some(id) = subject.provider_id() else { return NodeLookup::Absent };
+        let Some(id) = member.provider_id() else { return NodeLookup::Absent };
         let namesakes = self.machines_with(plan.namespace(), &plan.cluster().meta.name, id).iter();
         let staying =
             namesakes.filter(|name| self.machine(plan.namespace(), name).is_some_and(|m| !m.meta.deleting));

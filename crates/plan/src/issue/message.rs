@@ -5,19 +5,8 @@ use std::fmt::{self, Display, Formatter};
 use capi_label_sync_api::record::RecordError;
 use capi_label_sync_api::{LabelKey, names};
 
-use super::{Field, Issue, Kept, LinkFault, LinkFaultKind, Paused, Resource};
+use super::{Issue, Kept, LinkFault, LinkFaultKind, Paused, Resource};
 use crate::Source;
-
-impl Display for Field {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Label => "label",
-            Self::Annotation => "annotation",
-            Self::Taint => "taint",
-            Self::Role => "role",
-        })
-    }
-}
 
 impl Display for LinkFault {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {

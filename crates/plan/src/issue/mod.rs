@@ -7,15 +7,7 @@ use std::sync::Arc;
 use capi_label_sync_api::record::{PolicyRef, RecordError};
 use capi_label_sync_api::{LabelKey, Name, Namespace};
 
-use crate::{Kind, Refusal, Source};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Field {
-    Label,
-    Annotation,
-    Taint,
-    Role,
-}
+use crate::{Field, Kind, Reason, Refusal, Source};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Paused {
@@ -137,6 +129,11 @@ pub enum Issue {
 }
 
 impl Issue {
+    /// The key may be any text, so it is cut short.
+    pub(crate) fn refused(field: Field, key: &str, source: Source, cause: Refusal) -> Self {
+        Self::Refused { field, key: key.chars().take(320).collect(), source, cause }
+    }
+
     pub fn class(&self) -> Class {
         match self {
             Self::Conflict { .. } => Class::Conflict,
@@ -154,34 +151,39 @@ impl Issue {
 
     /// One CamelCase word from a fixed set, for conditions, Events and JSON.
     pub fn reason(&self) -> &'static str {
+        self.reason_code().as_str()
+    }
+
+    #[doc(hidden)]
+    pub fn reason_code(&self) -> Reason {
         match self {
-            Self::Paused(_) => "Paused",
+            Self::Paused(_) => Reason::Paused,
             Self::Unreachable(fault) => match fault.kind {
-                LinkFaultKind::SecretMissing => "KubeconfigMissing",
-                LinkFaultKind::SecretRefused => "KubeconfigRefused",
-                LinkFaultKind::Unreachable => "ClusterUnreachable",
-                LinkFaultKind::NodeUnreadable => "UnreadableNode",
+                LinkFaultKind::SecretMissing => Reason::KubeconfigMissing,
+                LinkFaultKind::SecretRefused => Reason::KubeconfigRefused,
+                LinkFaultKind::Unreachable => Reason::ClusterUnreachable,
+                LinkFaultKind::NodeUnreadable => Reason::UnreadableNode,
             },
-            Self::UnreadableInput { .. } => "UnreadableInput",
-            Self::UnreadableRecord(_) => "UnreadableRecord",
-            Self::AmbiguousProviderId => "AmbiguousProviderID",
-            Self::Contested { .. } => "Contested",
-            Self::WriteFailed { resource: Resource::Machine, .. } => "MachineWriteFailed",
-            Self::WriteFailed { resource: Resource::Node, .. } => "NodeWriteFailed",
-            Self::ReadFailed { .. } => "ReadFailed",
-            Self::StrandedWithout(_) | Self::Stranded => "Stranded",
-            Self::Undelivered(_) => "WaitingForCore",
-            Self::Syncing => "Syncing",
-            Self::HeadStart => "CoreHeadStart",
-            Self::Conflict { .. } => "Outranked",
-            Self::Refused { cause, .. } => cause.reason(),
-            Self::AmbiguousRole { .. } => "AmbiguousRole",
-            Self::Stray(_) => "Stray",
-            Self::TooManyDryRuns => "TooManyDryRuns",
-            Self::Kept { .. } => "Kept",
-            Self::Held(_) => "HeldForCurrentTemplate",
-            Self::CurrentOnlyInTemplate(_) => "CurrentTemplateOnlyIgnored",
-            Self::AutoscalerHint { .. } => "AutoscalerHint",
+            Self::UnreadableInput { .. } => Reason::UnreadableInput,
+            Self::UnreadableRecord(_) => Reason::UnreadableRecord,
+            Self::AmbiguousProviderId => Reason::AmbiguousProviderId,
+            Self::Contested { .. } => Reason::Contested,
+            Self::WriteFailed { resource: Resource::Machine, .. } => Reason::MachineWriteFailed,
+            Self::WriteFailed { resource: Resource::Node, .. } => Reason::NodeWriteFailed,
+            Self::ReadFailed { .. } => Reason::ReadFailed,
+            Self::StrandedWithout(_) | Self::Stranded => Reason::Stranded,
+            Self::Undelivered(_) => Reason::WaitingForCore,
+            Self::Syncing => Reason::Syncing,
+            Self::HeadStart => Reason::CoreHeadStart,
+            Self::Conflict { .. } => Reason::Outranked,
+            Self::Refused { cause, .. } => cause.reason_code(),
+            Self::AmbiguousRole { .. } => Reason::AmbiguousRole,
+            Self::Stray(_) => Reason::Stray,
+            Self::TooManyDryRuns => Reason::TooManyDryRuns,
+            Self::Kept { .. } => Reason::Kept,
+            Self::Held(_) => Reason::HeldForCurrentTemplate,
+            Self::CurrentOnlyInTemplate(_) => Reason::CurrentTemplateOnlyIgnored,
+            Self::AutoscalerHint { .. } => Reason::AutoscalerHint,
         }
     }
 

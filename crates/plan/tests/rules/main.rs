@@ -4,6 +4,7 @@
 mod extras;
 mod head_start;
 mod kubelets;
+mod pool_record;
 mod properties;
 mod record_size;
 mod roles;

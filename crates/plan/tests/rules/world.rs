@@ -3,8 +3,8 @@
 use capi_label_sync_api::view::{Cluster, Group, Machine, Node, Policy};
 use capi_label_sync_api::{LabelKey, LabelValue, Labels};
 use capi_label_sync_plan::{
-    Contests, Context, GroupPlan, HeadStart, Installation, Inventory, Kind, LabelClock, LinkFault,
-    Membership, Nodes, Object, Plan, Subject, plan,
+    Contests, Context, GroupPlan, HeadStart, Installation, Inventory, Kind, LabelClock, LinkFault, Member,
+    Membership, Nodes, Object, Plan, plan,
 };
 use jiff::{SignedDuration, Timestamp};
 use serde::de::DeserializeOwned;
@@ -123,7 +123,8 @@ impl World {
 
     /// The controller restarts, and forgets all that it has seen.
     pub fn restart(&mut self) -> &mut Self {
-        (self.clock, self.contests) = (LabelClock::new(self.now), Contests::new());
+        self.clock = LabelClock::new(self.now);
+        self.contests = Contests::new();
         self
     }
 
@@ -174,15 +175,18 @@ impl World {
 
     pub fn plan(&self) -> Plan {
         let Some(group) = self.group_plan() else { return Plan::default() };
-        let (nodes, subject) = (Nodes::from_iter([self.node.clone()]), Subject::Machine(&self.machine));
+        let nodes = Nodes::from_iter([self.node.clone()]);
+        let member = Member::Machine(&self.machine);
         let mut context = Context::at(self.now);
-        (context.head_start, context.may_remove, context.rebooted) =
-            (self.head_start, self.may_remove, self.rebooted);
-        (context.machine_clock, context.contests) = (Some(&self.clock), &self.contests);
+        context.head_start = self.head_start;
+        context.may_remove = self.may_remove;
+        context.rebooted = self.rebooted;
+        context.machine_clock = Some(&self.clock);
+        context.contests = &self.contests;
         plan(
             &group,
-            subject,
-            self.inventory().node_of(&group, subject, self.fault.as_ref().map_or(Ok(&nodes), Err)),
+            member,
+            self.inventory().node_of(&group, member, self.fault.as_ref().map_or(Ok(&nodes), Err)),
             &context,
         )
     }
@@ -198,7 +202,9 @@ impl World {
             self.edit_machine(|machine| *machine = change.applied_to(machine));
             self.contests.wrote(&plan.machine_edits, self.now);
         }
-        self.rebooted = self.rebooted.filter(|_| plan.reboot_pending);
+        if !plan.reboot_pending {
+            self.rebooted = None;
+        }
         plan.node.is_some() || plan.machine.is_some()
     }
 

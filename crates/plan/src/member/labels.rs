@@ -3,9 +3,11 @@
 use capi_label_sync_api::view::Node;
 use capi_label_sync_api::{LabelKey, LabelValue};
 
+use super::context::Context;
 use super::decide::{Decision, Decisions, Fate};
-use super::{Context, Draft, MAX_KEYS_FROM_NODE, Scene};
-use crate::head_start::after;
+use super::draft::Draft;
+use super::scene::{MAX_KEYS_FROM_NODE, Scene};
+use crate::head_start::{after, core_copies};
 use crate::refusal::{forbidden, is_control_plane_role};
 use crate::{Edit, Field, HeadStart, Issue, Source};
 
@@ -15,11 +17,12 @@ const MAX_REPORTED_STRAYS: usize = 20;
 pub(super) fn plan(scene: &Scene<'_>, decisions: &Decisions, draft: &mut Draft<'_>) {
     let Some(node) = scene.node.node() else { return };
     for (key, decision) in decisions {
-        let label = NodeLabel { scene, node, key, decision };
+        let label =
+            NodeLabel { scene, node, key, decision, core_copies: core_copies(scene.machine, node, key) };
         match &decision.fate {
             Fate::Give(value) | Fate::Follow(value) => label.carry(value, draft),
             Fate::Remove | Fate::Unclaim if node.labels.contains_key(key) => {
-                draft.wait(Edit::Label(key.clone(), None), Issue::Syncing);
+                draft.defer_holding_gate(Edit::Label(key.clone(), None), Issue::Syncing);
             }
             Fate::Withdraw => label.withdraw(draft),
             Fate::Remove | Fate::Unclaim | Fate::Leave => {}
@@ -42,12 +45,12 @@ fn strays(scene: &Scene<'_>, node: &Node, decisions: &Decisions, draft: &mut Dra
         draft.note(Issue::Stray(key.clone()));
     }
     if pruned.len() > MAX_KEYS_FROM_NODE {
-        draft.incomplete(Issue::Syncing);
+        draft.out_of_sync_holding_gate(Issue::Syncing);
         // A kubelet can't set a restricted key, so it can't hide one behind a flood of its own.
         pruned.sort_by_key(|key| !key.is_restricted());
     }
     for edit in pruned.into_iter().take(MAX_KEYS_FROM_NODE).map(|key| Edit::Label(key.clone(), None)) {
-        if draft.remove(edit.clone()) {
+        if draft.remove_or_hold_gate(edit.clone()) {
             draft.plan.unconditional.edits.push(edit);
         }
     }
@@ -58,6 +61,7 @@ struct NodeLabel<'a> {
     node: &'a Node,
     key: &'a LabelKey,
     decision: &'a Decision,
+    core_copies: bool,
 }
 
 impl NodeLabel<'_> {
@@ -65,23 +69,19 @@ impl NodeLabel<'_> {
         self.node.core_list.contains(self.key)
     }
 
-    /// No object shows core's `--additional-sync-machine-labels`, but its list gives such a key away.
-    fn core_copies(&self) -> bool {
-        self.scene.machine.is_some() && (self.key.in_default_domain() || self.is_listed())
-    }
-
-    /// Whether core has had its chance. `core_can` is false for what core will never do.
-    fn head_start_is_over(&self, core_can: bool, draft: &mut Draft<'_>) -> bool {
+    /// Whether core has had its chance. If not, the plan asks to be woken when it has.
+    /// `core_can` is false for what core will never do.
+    fn proceed_or_await_core(&self, core_can: bool, draft: &mut Draft<'_>) -> bool {
         let context = self.scene.context;
         if core_can && context.head_start == HeadStart::Never {
             return false;
         }
         let since = context.machine_clock.map(|clock| clock.since(self.key));
-        since.is_none_or(|since| draft.has_come(after(since, context.head_start.or_default())))
+        since.is_none_or(|since| draft.proceed_or_wake_at(after(since, context.head_start.or_default())))
     }
 
     fn carry(&self, wanted: &LabelValue, draft: &mut Draft<'_>) {
-        let (scene, key) = (self.scene, self.key);
+        let Self { scene, key, .. } = *self;
         let on_node = self.node.labels.get(key);
         if on_node == Some(wanted) {
             return self.keep_listed(draft);
@@ -90,10 +90,10 @@ impl NodeLabel<'_> {
         let is_recorded = scene.record.labels.get(key).is_some_and(|entry| !entry.leaving);
         // Core's list can stand in for the record, so such a key doesn't wait for a claim on the Machine.
         if !is_recorded && (!self.is_cores_to_remove() || matches!(self.decision.fate, Fate::Give(_))) {
-            return draft.wait(edit(wanted), Issue::Syncing);
+            return draft.defer_holding_gate(edit(wanted), Issue::Syncing);
         }
         let write = |draft: &mut Draft<'_>| {
-            let goes = draft.write(edit(wanted));
+            let goes = draft.write_or_hold_gate(edit(wanted));
             if goes && is_recorded && on_node.is_some() {
                 draft.plan.unconditional.edits.push(edit(wanted));
             }
@@ -105,12 +105,14 @@ impl NodeLabel<'_> {
         };
         let on_machine = machine.meta.labels.get(key);
         if on_machine != Some(wanted) {
-            draft.wait(edit(wanted), Issue::Syncing);
+            draft.defer_holding_gate(edit(wanted), Issue::Syncing);
             // While the Machine can't be written, the Node is still kept at the value that we last gave it.
-            let last =
-                on_machine.filter(|last| on_node != Some(last) && machine.claimed_labels.contains(key));
-            if let Some(last) = last.filter(|_| !self.core_copies() || self.head_start_is_over(true, draft)) {
-                draft.plan.overrides_core |= draft.also(edit(last));
+            if let Some(last) = on_machine
+                && on_node != Some(last)
+                && machine.claimed_labels.contains(key)
+                && (!self.core_copies || self.proceed_or_await_core(true, draft))
+            {
+                draft.plan.overrides_core |= draft.write_sparing_gate(edit(last));
             }
             return;
         }
@@ -118,14 +120,14 @@ impl NodeLabel<'_> {
         let is_addition = is_recorded && on_node.is_none() && !self.is_listed();
         let Context { machine_clock, head_start, .. } = *scene.context;
         let doubted = machine_clock.and_then(|clock| clock.other_value_until(key, head_start));
-        if !self.core_copies() || (is_addition && doubted.is_none_or(|until| draft.has_come(until))) {
+        if !self.core_copies || (is_addition && doubted.is_none_or(|until| draft.proceed_or_wake_at(until))) {
             write(draft);
-        } else if !self.head_start_is_over(true, draft) {
-            draft.wait(edit(wanted), Issue::HeadStart);
+        } else if !self.proceed_or_await_core(true, draft) {
+            draft.defer_holding_gate(edit(wanted), Issue::HeadStart);
         } else if write(draft) {
             draft.plan.overrides_core = true;
             if !self.is_listed() && !is_control_plane_role(key) {
-                draft.also(Edit::Listed(key.clone(), true));
+                draft.write_sparing_gate(Edit::Listed(key.clone(), true));
             }
         }
     }
@@ -150,37 +152,38 @@ impl NodeLabel<'_> {
         if self.scene.context.head_start == HeadStart::Never {
             return;
         }
-        if self.head_start_is_over(true, draft) {
-            draft.plan.overrides_core |= draft.also(Edit::Listed(self.key.clone(), listed));
+        if self.proceed_or_await_core(true, draft) {
+            draft.plan.overrides_core |= draft.write_sparing_gate(Edit::Listed(self.key.clone(), listed));
         } else {
             draft.note(Issue::HeadStart);
         }
     }
 
     fn withdraw(&self, draft: &mut Draft<'_>) {
-        let (key, edit) = (self.key, Edit::Label(self.key.clone(), None));
+        let key = self.key;
+        let edit = Edit::Label(key.clone(), None);
         if !self.node.labels.contains_key(key) {
             return self.mend_list(false, draft);
         }
-        if self.core_copies() && !self.head_start_is_over(self.is_listed(), draft) {
-            return draft.wait(edit, Issue::HeadStart);
+        if self.core_copies && !self.proceed_or_await_core(self.is_listed(), draft) {
+            return draft.defer_holding_gate(edit, Issue::HeadStart);
         }
         // Marking it as leaving took a live read, and core's list needs none: it follows the Machine alone.
         let entry = self.decision.entry.as_ref();
         let goes = if entry.is_none_or(|entry| entry.leaving) {
-            draft.write(edit.clone())
+            draft.write_or_hold_gate(edit.clone())
         } else {
-            draft.remove(edit.clone())
+            draft.remove_or_hold_gate(edit.clone())
         };
         if !goes {
             return;
         }
-        draft.plan.overrides_core |= self.core_copies();
+        draft.plan.overrides_core |= self.core_copies;
         if entry.is_some() {
             draft.plan.unconditional.edits.push(edit);
         }
         if self.is_listed() {
-            draft.also(Edit::Listed(key.clone(), false));
+            draft.write_sparing_gate(Edit::Listed(key.clone(), false));
         }
     }
 }

@@ -7,11 +7,13 @@ use capi_label_sync_api::report::SourceKind;
 use capi_label_sync_api::view::Machine;
 use capi_label_sync_api::{LabelKey, LabelValue};
 
-use super::{Draft, MAX_KEYS_FROM_NODE, Scene, Verdict};
-use crate::group::{Offer, refused};
+use super::draft::Draft;
+use super::scene::{MAX_KEYS_FROM_NODE, Scene};
+use super::step::Verdict;
+use crate::group::Offer;
 use crate::head_start::after;
 use crate::refusal::forbidden;
-use crate::{Field, Issue, Kept, Refusal, Source};
+use crate::{Field, Issue, Kept, Refusal, Source, precedence};
 
 pub(super) type Decisions = BTreeMap<LabelKey, Decision>;
 
@@ -116,15 +118,21 @@ impl<'a> Label<'a> {
             return self.unwanted(draft);
         }
         let offer = group.offers.labels.get(self.key);
-        match (self.scene.machine, group.template().get(self.key), offer) {
-            (Some(machine), ..) if self.is_templates() => {
-                Some(self.by_template(machine, offer.is_some(), draft))
-            }
-            (None, Some(value), _) => Some(self.give(value, Source::Template)),
-            (.., Some(offer)) => Some(self.by_offer(offer, draft)),
-            _ if self.on_machine.is_some() && !self.is_claimed() => Some(self.follow(Source::Machine, false)),
-            _ => self.unwanted(draft),
-        }
+        let is_machines_own = self.on_machine.is_some() && !self.is_claimed();
+        let sources = [
+            self.is_templates().then_some(SourceKind::Template),
+            offer.map(|offer| offer.source.kind()),
+            is_machines_own.then_some(SourceKind::Machine),
+        ];
+        let Some(winner) = precedence::strongest(sources.into_iter().flatten(), |source| *source) else {
+            return self.unwanted(draft);
+        };
+        Some(match (winner, self.scene.machine) {
+            (SourceKind::Template, Some(machine)) => self.by_template(machine, offer.is_some(), draft),
+            (SourceKind::Template, None) => self.give(group.template().get(self.key)?, Source::Template),
+            (SourceKind::Group | SourceKind::Policy, _) => self.by_offer(offer?, draft),
+            (SourceKind::Machine, _) => self.follow(Source::Machine, false),
+        })
     }
 
     fn give(&self, value: &LabelValue, source: Source) -> Decision {
@@ -147,7 +155,8 @@ impl<'a> Label<'a> {
     }
 
     fn by_template(&self, machine: &Machine, offered: bool, draft: &mut Draft<'_>) -> Decision {
-        let (group, key) = (self.scene.group, self.key);
+        let group = self.scene.group;
+        let key = self.key;
         let wanted = group.template().get(key);
         let mut decision = self.follow(Source::Template, offered || self.is_claimed());
         // A key on its way out of the template is still wanted if another source has it.
@@ -156,9 +165,12 @@ impl<'a> Label<'a> {
         }
         // Some control plane providers never pass their template's labels on.
         let is_ours_to_set = self.on_machine.is_none() || (self.is_claimed() && !self.core_holds());
-        if let Some(value) = wanted.filter(|_| group.is_control_plane() && is_ours_to_set) {
+        if group.is_control_plane()
+            && is_ours_to_set
+            && let Some(value) = wanted
+        {
             if let Some(cause) = group.selector_keys.get(key) {
-                draft.note(refused(Field::Label, key.as_str(), Source::Template, cause.clone()));
+                draft.note(Issue::refused(Field::Label, key.as_str(), Source::Template, cause.clone()));
                 return decision;
             }
             let context = self.scene.context;
@@ -167,7 +179,9 @@ impl<'a> Label<'a> {
                 .flatten()
                 .map(|c| c.since(key))
                 .max();
-            if since.is_none_or(|since| draft.has_come(after(since, context.head_start.or_default()))) {
+            if since
+                .is_none_or(|since| draft.proceed_or_wake_at(after(since, context.head_start.or_default())))
+            {
                 return self.give(value, Source::Template);
             }
         }
@@ -179,15 +193,15 @@ impl<'a> Label<'a> {
             if self.scene.is_stranded() { Issue::StrandedWithout } else { Issue::Undelivered }(key.clone());
         // An outdated MachineSet may never get the label, and its new Nodes must not stay gated for that.
         if self.on_machine == self.in_set() && !group.outdated_fields(machine).is_empty() {
-            draft.out_of_sync(issue);
+            draft.out_of_sync_sparing_gate(issue);
         } else {
-            draft.incomplete(issue);
+            draft.out_of_sync_holding_gate(issue);
         }
         decision
     }
 
     fn by_offer(&self, offer: &Offer<LabelValue>, draft: &mut Draft<'_>) -> Decision {
-        let (group, key) = (self.scene.group, self.key);
+        let group = self.scene.group;
         if let Some(why) = self.old.as_ref().and_then(|entry| group.keeps_from(entry, &offer.source)) {
             return self.keep(why, draft);
         }
@@ -199,15 +213,7 @@ impl<'a> Label<'a> {
         {
             return self.keep(Kept::Orphaned, draft);
         }
-        let obstruction =
-            self.scene.machine.filter(|_| self.on_machine != Some(&offer.value)).and_then(|machine| {
-                if let Some(cause) = group.selector_keys.get(key) {
-                    return Some(refused(Field::Label, key.as_str(), offer.source.clone(), cause.clone()));
-                }
-                let is_held = offer.source == Source::Group && group.current_only.contains(key);
-                (is_held && !group.outdated_fields(machine).is_empty()).then(|| Issue::Held(key.clone()))
-            });
-        let obstruction = obstruction.or_else(|| self.lacks_room(&offer.source, draft));
+        let obstruction = self.obstruction(offer).or_else(|| self.take_room(&offer.source, draft));
         let Some(issue) = obstruction else { return self.give(&offer.value, offer.source.clone()) };
         draft.note(issue);
         match self.on_machine {
@@ -224,22 +230,44 @@ impl<'a> Label<'a> {
         }
     }
 
-    fn lacks_room(&self, source: &Source, draft: &mut Draft<'_>) -> Option<Issue> {
+    /// What keeps an offer's value off a Machine that doesn't have it yet.
+    fn obstruction(&self, offer: &Offer<LabelValue>) -> Option<Issue> {
+        let group = self.scene.group;
+        let machine = self.scene.machine?;
+        if self.on_machine == Some(&offer.value) {
+            return None;
+        }
+        if let Some(cause) = group.selector_keys.get(self.key) {
+            return Some(Issue::refused(
+                Field::Label,
+                self.key.as_str(),
+                offer.source.clone(),
+                cause.clone(),
+            ));
+        }
+        let is_held = offer.source == Source::Group && group.current_only.contains(self.key);
+        (is_held && !group.outdated_fields(machine).is_empty()).then(|| Issue::Held(self.key.clone()))
+    }
+
+    /// Sets aside room in the record for a policy's new key, and returns the refusal if there is none.
+    fn take_room(&self, source: &Source, draft: &mut Draft<'_>) -> Option<Issue> {
         let is_new = self.old.is_none() && source.policy().is_some();
-        (is_new && !draft.room.take(self.scene.record, self.key, &self.entry(source, true)))
-            .then(|| refused(Field::Label, self.key.as_str(), source.clone(), Refusal::RecordFull))
+        let fits = !is_new || draft.room.take(self.scene.record, self.key, &self.entry(source, true));
+        (!fits).then(|| Issue::refused(Field::Label, self.key.as_str(), source.clone(), Refusal::RecordFull))
     }
 
     fn keep(&self, why: Kept, draft: &mut Draft<'_>) -> Decision {
-        let is_dry_run = matches!(why, Kept::DryRun(_));
-        let fate = self.on_machine.filter(|_| !is_dry_run).cloned().map_or(Fate::Leave, Fate::Follow);
+        let fate = match self.on_machine {
+            Some(value) if !matches!(why, Kept::DryRun(_)) => Fate::Follow(value.clone()),
+            _ => Fate::Leave,
+        };
         draft.note(Issue::Kept { field: Field::Label, key: self.key.clone(), why });
         Decision { source: None, fate, entry: self.old.clone() }
     }
 
     /// No source has the key, or it is out of scope.
     fn unwanted(&self, draft: &mut Draft<'_>) -> Option<Decision> {
-        let (scene, key) = (self.scene, self.key);
+        let Self { scene, key, .. } = *self;
         let is_listed =
             scene.machine.is_some() && scene.node.node().is_some_and(|node| node.core_list.contains(key));
         let Some(old) = &self.old else {
@@ -269,10 +297,9 @@ impl<'a> Label<'a> {
             return None;
         }
         let is_done = fate == Fate::Withdraw && scene.node.is_clean(|node| node.labels.contains_key(key));
-        (!is_done || is_listed).then(|| Decision {
-            source: None,
-            fate,
-            entry: Some(old.clone()).filter(|_| !is_done),
-        })
+        if is_done && !is_listed {
+            return None;
+        }
+        Some(Decision { source: None, fate, entry: (!is_done).then(|| old.clone()) })
     }
 }

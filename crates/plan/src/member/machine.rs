@@ -5,7 +5,8 @@ use capi_label_sync_api::view::Machine;
 use capi_label_sync_api::{LabelKey, Labels};
 
 use super::decide::{Decisions, Fate};
-use super::{Draft, Scene};
+use super::draft::Draft;
+use super::scene::Scene;
 use crate::{Edit, Issue, MachineChange};
 
 pub(super) fn plan(scene: &Scene<'_>, decisions: &Decisions, draft: &mut Draft<'_>) {
@@ -26,7 +27,7 @@ pub(super) fn plan(scene: &Scene<'_>, decisions: &Decisions, draft: &mut Draft<'
     if record != scene.record {
         draft.plan.only_tidies = edits.is_empty() && is_within(record, scene.record);
         let edit = Edit::Record(record.to_annotation());
-        if !draft.is_due(&edit) {
+        if !draft.proceed_or_back_off(&edit) {
             return;
         }
         edits.push(edit);
@@ -42,19 +43,23 @@ fn is_within(record: &Record, stored: &Record) -> bool {
         && record.restart_taints.keys().all(|id| stored.restart_taints.contains_key(id))
 }
 
-/// The keys with this fate that may be taken off the Machine now.
-fn due(decisions: &Decisions, fate: &Fate, draft: &mut Draft<'_>) -> Vec<LabelKey> {
+/// Asks to take the keys with this fate off the Machine, and returns those that may go now.
+fn ask_to_remove(decisions: &Decisions, fate: &Fate, draft: &mut Draft<'_>) -> Vec<LabelKey> {
     let keys = decisions.iter().filter(|(_, decision)| decision.fate == *fate).map(|(key, _)| key);
-    keys.filter(|key| draft.may_remove() && draft.is_due(&Edit::MachineLabel((*key).clone(), None)))
-        .cloned()
-        .collect()
+    keys.filter(|key| {
+        draft.proceed_or_ask_to_confirm()
+            && draft.proceed_or_back_off(&Edit::MachineLabel((*key).clone(), None))
+    })
+    .cloned()
+    .collect()
 }
 
 /// Marks keys as leaving, in the very write that takes them off the Machine: a crash can't lose track of them.
 fn leaving(mut record: Record, decisions: &Decisions, keys: &[LabelKey]) -> (Record, Vec<Edit>) {
     for key in keys {
         if let Some(mut entry) = decisions.get(key).and_then(|decision| decision.entry.clone()) {
-            (entry.claimed, entry.leaving) = (false, true);
+            entry.claimed = false;
+            entry.leaving = true;
             record.labels.insert(key.clone(), entry);
         }
     }
@@ -66,7 +71,7 @@ fn removal(
     decisions: &Decisions,
     draft: &mut Draft<'_>,
 ) -> Option<(MachineChange, Vec<Edit>)> {
-    let remove = due(decisions, &Fate::Remove, draft);
+    let remove = ask_to_remove(decisions, &Fate::Remove, draft);
     if remove.is_empty() {
         return None;
     }
@@ -79,7 +84,7 @@ fn claim(
     decisions: &Decisions,
     draft: &mut Draft<'_>,
 ) -> Option<(MachineChange, Vec<Edit>)> {
-    let given_up = due(decisions, &Fate::Unclaim, draft);
+    let given_up = ask_to_remove(decisions, &Fate::Unclaim, draft);
     let (record, mut edits) = leaving(draft.plan.record.clone(), decisions, &given_up);
     // An apply deletes what it leaves out, so it repeats every claim that isn't being given up.
     let held = machine
@@ -93,7 +98,7 @@ fn claim(
     {
         let (Fate::Give(value) | Fate::Follow(value)) = &decision.fate else { continue };
         let edit = Edit::MachineLabel(key.clone(), Some(value.clone()));
-        if claims.get(key) != Some(value) && draft.is_due(&edit) {
+        if claims.get(key) != Some(value) && draft.proceed_or_back_off(&edit) {
             claims.insert(key.clone(), value.clone());
             edits.push(edit);
         }

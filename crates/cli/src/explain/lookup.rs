@@ -5,7 +5,7 @@ use std::rc::Rc;
 use anyhow::Result;
 use capi_label_sync_api::view::Machine;
 use capi_label_sync_api::{Name, Namespace};
-use capi_label_sync_plan::{Kind, LinkFault, Membership, Nodes, Subject};
+use capi_label_sync_plan::{Kind, LinkFault, Member, Membership, Nodes};
 use futures::{StreamExt, stream};
 
 use crate::fleet::{Candidate, Fleet, FleetGroup, Query, Scope, Sort};
@@ -14,20 +14,22 @@ const CLUSTERS_AT_ONCE: usize = 16;
 
 pub type ClusterNodes = Rc<Result<Nodes, LinkFault>>;
 
-pub struct Target<'a> {
+/// What is to be explained.
+pub struct Topic<'a> {
     pub identity: Candidate,
     pub group: Option<&'a FleetGroup>,
     /// `None` for a whole group, and for a Node that nothing accounts for.
-    pub subject: Option<Subject<'a>>,
+    pub member: Option<Member<'a>>,
 }
 
-impl<'a> Target<'a> {
+impl<'a> Topic<'a> {
     fn group(group: &'a FleetGroup) -> Self {
-        Self { identity: group.candidate(), group: Some(group), subject: None }
+        Self { identity: group.candidate(), group: Some(group), member: None }
     }
 
     fn machine(fleet: &'a Fleet, machine: &'a Machine, sort: Sort, name: &Name) -> Self {
-        let (namespace, cluster) = (machine.meta.namespace.clone(), machine.cluster.clone());
+        let namespace = machine.meta.namespace.clone();
+        let cluster = machine.cluster.clone();
         let group = match fleet.inventory.membership(machine) {
             Membership::Group(id) => {
                 fleet.groups.iter().find(|it| it.id == id && *it.plan.namespace() == namespace)
@@ -35,7 +37,7 @@ impl<'a> Target<'a> {
             Membership::Ungrouped | Membership::Unknown => None,
         };
         let identity = Candidate { sort, namespace, cluster, name: name.clone() };
-        Self { identity, group, subject: Some(Subject::Machine(machine)) }
+        Self { identity, group, member: Some(Member::Machine(machine)) }
     }
 }
 
@@ -50,29 +52,27 @@ async fn nodes_of(scope: &Scope, namespace: &Namespace, cluster: &Name) -> Clust
 }
 
 /// Also returns its Cluster's Nodes. Workload clusters are searched only for a name that nothing else has.
-pub async fn find<'a>(query: &Query, scope: &Scope, fleet: &'a Fleet) -> Result<(Target<'a>, ClusterNodes)> {
+pub async fn find<'a>(query: &Query, scope: &Scope, fleet: &'a Fleet) -> Result<(Topic<'a>, ClusterNodes)> {
     let machines = machines(fleet, scope);
-    let as_target =
-        |machine: &&'a Machine| Target::machine(fleet, machine, Sort::Machine, &machine.meta.name);
+    let as_topic = |machine: &&'a Machine| Topic::machine(fleet, machine, Sort::Machine, &machine.meta.name);
     let named =
         machines.iter().filter(|machine| query.allows(Sort::Machine) && machine.meta.name == query.name);
-    let targets = query.groups(fleet).into_iter().map(Target::group).chain(named.map(as_target));
-    let mut found: Vec<_> = targets.map(|target| (target, None)).collect();
+    let topics = query.groups(fleet).into_iter().map(Topic::group).chain(named.map(as_topic));
+    let mut found: Vec<_> = topics.map(|topic| (topic, None)).collect();
     let mut caveats = fleet.notes.clone();
     if found.is_empty() && query.allows(Sort::Node) {
         found = find_nodes(&query.name, scope, fleet, &machines, &mut caveats).await;
     }
     match <[_; 1]>::try_from(found) {
-        Ok([(target, Some(nodes))]) => Ok((target, nodes)),
-        Ok([(target, None)]) => {
-            let nodes = nodes_of(scope, &target.identity.namespace, &target.identity.cluster).await;
-            Ok((target, nodes))
+        Ok([(topic, Some(nodes))]) => Ok((topic, nodes)),
+        Ok([(topic, None)]) => {
+            let nodes = nodes_of(scope, &topic.identity.namespace, &topic.identity.cluster).await;
+            Ok((topic, nodes))
         }
         Err(nothing) if nothing.is_empty() => {
-            let node =
-                |it: &&'a Machine| Some(Target::machine(fleet, it, Sort::Node, it.node_name.as_ref()?));
-            let others = machines.iter().map(as_target).chain(machines.iter().filter_map(node));
-            let known = fleet.groups.iter().map(Target::group).chain(others);
+            let node = |it: &&'a Machine| Some(Topic::machine(fleet, it, Sort::Node, it.node_name.as_ref()?));
+            let others = machines.iter().map(as_topic).chain(machines.iter().filter_map(node));
+            let known = fleet.groups.iter().map(Topic::group).chain(others);
             Err(query.unknown(
                 "group, Machine or Node",
                 scope,
@@ -92,7 +92,7 @@ async fn find_nodes<'a>(
     fleet: &'a Fleet,
     machines: &[&'a Machine],
     caveats: &mut Vec<String>,
-) -> Vec<(Target<'a>, Option<ClusterNodes>)> {
+) -> Vec<(Topic<'a>, Option<ClusterNodes>)> {
     // A Machine's nodeRef says where to look, and stands in for a cluster that can't be reached from here.
     let hints: Vec<_> = machines.iter().filter(|machine| machine.node_name.as_ref() == Some(name)).collect();
     let hint = |(namespace, cluster): &(Namespace, Name)| {
@@ -100,14 +100,15 @@ async fn find_nodes<'a>(
     };
     let likely = fleet.clusters.iter().filter(|cluster| hints.is_empty() || hint(cluster).is_some());
     let lists = stream::iter(likely).map(|key| async move { (key, nodes_of(scope, &key.0, &key.1).await) });
-    let (mut lists, mut found) = (lists.buffered(CLUSTERS_AT_ONCE), Vec::new());
+    let mut lists = lists.buffered(CLUSTERS_AT_ONCE);
+    let mut found = Vec::new();
     while let Some((key, nodes)) = lists.next().await {
-        let target = match (nodes.as_ref(), hint(key)) {
+        let topic = match (nodes.as_ref(), hint(key)) {
             (Ok(nodes), hint) if nodes.get(name).is_none() => {
-                hint.map(|machine| Target::machine(fleet, machine, Sort::Node, name))
+                hint.map(|machine| Topic::machine(fleet, machine, Sort::Node, name))
             }
-            (Ok(nodes), _) => Some(node_target(fleet, key, nodes, name)),
-            (Err(_), Some(machine)) => Some(Target::machine(fleet, machine, Sort::Node, name)),
+            (Ok(nodes), _) => Some(node_topic(fleet, key, nodes, name)),
+            (Err(_), Some(machine)) => Some(Topic::machine(fleet, machine, Sort::Node, name)),
             (Err(fault), None) => {
                 caveats.push(format!(
                     "The Nodes of Cluster {}/{} were not searched: {}.",
@@ -116,31 +117,27 @@ async fn find_nodes<'a>(
                 None
             }
         };
-        found.extend(target.map(|target| (target, Some(nodes))));
+        found.extend(topic.map(|topic| (topic, Some(nodes))));
     }
     found
 }
 
-fn node_target<'a>(fleet: &'a Fleet, key: &(Namespace, Name), nodes: &Nodes, name: &Name) -> Target<'a> {
+fn node_topic<'a>(fleet: &'a Fleet, key: &(Namespace, Name), nodes: &Nodes, name: &Name) -> Topic<'a> {
     let (namespace, cluster) = key;
     let id = nodes.get(name).and_then(|node| node.provider_id.as_ref());
     let owners = id.map_or(&[][..], |id| fleet.inventory.machines_with(namespace, cluster, id));
     let owners = owners.iter().filter_map(|owner| fleet.inventory.machine(namespace, owner));
     if let Some(machine) = owners.min_by_key(|machine| machine.meta.deleting) {
-        return Target::machine(fleet, machine, Sort::Node, name);
+        return Topic::machine(fleet, machine, Sort::Node, name);
     }
     let mut groups = fleet
         .groups
         .iter()
         .filter(|it| it.plan.namespace() == namespace && it.plan.cluster().meta.name == *cluster);
     let instance = |group: &'a FleetGroup| {
-        Some((group, Subject::Instance(fleet.inventory.instances(&group.plan).find(|own| Some(*own) == id)?)))
+        Some((group, Member::Instance(fleet.inventory.instances(&group.plan).find(|own| Some(*own) == id)?)))
     };
-    let (group, subject) = groups.find_map(instance).unzip();
+    let (group, member) = groups.find_map(instance).unzip();
     let (namespace, cluster) = key.clone();
-    Target {
-        identity: Candidate { sort: Sort::Node, namespace, cluster, name: name.clone() },
-        group,
-        subject,
-    }
+    Topic { identity: Candidate { sort: Sort::Node, namespace, cluster, name: name.clone() }, group, member }
 }

@@ -8,8 +8,9 @@ use capi_label_sync_api::record::Entry;
 use capi_label_sync_api::view::Node;
 use capi_label_sync_api::{LabelKey, Taint, TaintId};
 
-use super::{Draft, Scene};
-use crate::group::{Offer, refused};
+use super::draft::Draft;
+use super::scene::Scene;
+use crate::group::Offer;
 use crate::head_start::after;
 use crate::refusal::forbidden;
 use crate::{Edit, Field, Issue, Refusal};
@@ -81,7 +82,7 @@ fn ledger<'a, K: Keyed, V>(
             ledger.wanted.push((id, value, is_recorded));
             ledger.record.insert(id.clone(), entry);
         } else {
-            draft.note(refused(K::FIELD, id.key().as_str(), source.clone(), Refusal::RecordFull));
+            draft.note(Issue::refused(K::FIELD, id.key().as_str(), source.clone(), Refusal::RecordFull));
         }
     }
     ledger
@@ -89,9 +90,9 @@ fn ledger<'a, K: Keyed, V>(
 
 fn set(edit: Edit, is_recorded: bool, draft: &mut Draft<'_>) {
     if is_recorded {
-        draft.write(edit);
+        draft.write_or_hold_gate(edit);
     } else {
-        draft.wait(edit, Issue::Syncing);
+        draft.defer_holding_gate(edit, Issue::Syncing);
     }
 }
 
@@ -106,7 +107,7 @@ fn annotations(scene: &Scene<'_>, draft: &mut Draft<'_>) {
         }
     }
     for key in ledger.unwanted {
-        draft.remove(Edit::Annotation(key.clone(), None));
+        draft.remove_or_hold_gate(Edit::Annotation(key.clone(), None));
     }
 }
 
@@ -122,7 +123,7 @@ fn taints(scene: &Scene<'_>, draft: &mut Draft<'_>) {
         }
     }
     for id in ledger.unwanted {
-        draft.remove(Edit::Untaint(id.clone()));
+        draft.remove_or_hold_gate(Edit::Untaint(id.clone()));
     }
 }
 
@@ -150,16 +151,17 @@ fn restart_taints(scene: &Scene<'_>, draft: &mut Draft<'_>) {
         {
             draft.plan.reboot_pending = true;
             if is_recorded {
-                draft.also(Edit::Taint(restart.taint(), stamp));
+                draft.write_sparing_gate(Edit::Taint(restart.taint(), stamp));
             }
-        } else if let Some(added) = present.and_then(|taint| taint.time_added).filter(|_| is_recorded)
-            && draft.has_come(after(added, hold))
-            && draft.also(Edit::Untaint(id.clone()))
+        } else if is_recorded
+            && let Some(added) = present.and_then(|taint| taint.time_added)
+            && draft.proceed_or_wake_at(after(added, hold))
+            && draft.write_sparing_gate(Edit::Untaint(id.clone()))
         {
             draft.plan.expired.push(id.clone());
         }
     }
     for id in ledger.unwanted {
-        draft.remove(Edit::Untaint(id.clone()));
+        draft.remove_or_hold_gate(Edit::Untaint(id.clone()));
     }
 }

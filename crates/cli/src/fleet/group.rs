@@ -1,0 +1,36 @@
+//! One group's plan beside its report.
+
+use capi_label_sync_api::report::ReportStatus;
+use capi_label_sync_api::view::Report;
+use capi_label_sync_api::{GroupId, Name, Namespace};
+use capi_label_sync_plan::GroupPlan;
+
+use super::controller::Liveness;
+
+pub struct FleetGroup {
+    pub id: GroupId,
+    /// The name of its object.
+    pub name: Name,
+    pub plan: GroupPlan,
+    pub report: Option<Report>,
+    /// The namespace of the global policies, if the user may not read them. The plan then lacks them.
+    pub hidden_policies: Option<Namespace>,
+    pub controller: Liveness,
+}
+
+impl FleetGroup {
+    pub fn status(&self) -> Option<&ReportStatus> {
+        self.report.as_ref()?.status.as_ref()
+    }
+
+    /// What couldn't be checked.
+    pub fn notes(&self) -> impl Iterator<Item = String> {
+        let policies = self.hidden_policies.as_ref().map(|namespace| {
+            format!(
+                "You may not read the global policies in {namespace}, so their labels are taken from the report, \
+                 and an edit of one may not show yet."
+            )
+        });
+        policies.into_iter().chain(self.controller.note())
+    }
+}

@@ -1,0 +1,77 @@
+//! The labels of a group as a whole, with no Machine or Node at hand.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use capi_label_sync_api::record::PolicyRef;
+use capi_label_sync_api::{GroupKind, LabelKey, LabelValue};
+
+use super::{GroupPlan, autoscaler};
+use crate::refusal::forbidden;
+use crate::{Field, Issue, Source, Wanted, precedence};
+
+/// What a new Machine of the group would end up with on its Node.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct NodeLabels {
+    pub wanted: BTreeMap<LabelKey, Wanted>,
+    /// Labels of the template or the group that stop short of the Nodes, because nothing brings them in scope.
+    pub out_of_scope: BTreeMap<LabelKey, Wanted>,
+    /// Refusals, conflicts and warnings.
+    pub issues: Vec<Issue>,
+}
+
+impl GroupPlan {
+    /// The source that wins a key, in scope or not. `on_machine` is a Machine's own value.
+    #[doc(hidden)]
+    pub fn strongest_source(&self, key: &LabelKey, on_machine: Option<&LabelValue>) -> Option<Wanted> {
+        let from = |source, value: &LabelValue| Wanted { value: value.clone(), source };
+        let on_group = self.group().and_then(|group| group.meta.labels.get(key));
+        let sources = [
+            self.template().get(key).map(|value| from(Source::Template, value)),
+            on_group.map(|value| from(Source::Group, value)),
+            self.offers.labels.get(key).map(|offer| from(offer.source.clone(), &offer.value)),
+            on_machine.map(|value| from(Source::Machine, value)),
+        ];
+        precedence::strongest(sources.into_iter().flatten(), |wanted| wanted.source.kind())
+    }
+
+    pub fn node_labels(&self) -> NodeLabels {
+        let mut keys: BTreeSet<_> = self.offers.labels.keys().chain(self.template().keys()).collect();
+        keys.extend(self.group().into_iter().flat_map(|group| group.meta.labels.keys()));
+        keys.retain(|key| forbidden(Field::Label, key, self.is_control_plane()).is_none());
+
+        let mut labels = NodeLabels { issues: self.offers.issues.clone(), ..NodeLabels::default() };
+        for key in keys {
+            let Some(wanted) = self.strongest_source(key, None) else { continue };
+            // A Machine has what its template gives, and a pool's instance may have no Machine to select.
+            let changes_a_machine =
+                wanted.source != Source::Template && self.kind() != Some(GroupKind::MachinePool);
+            if !self.in_scope(key) {
+                labels.out_of_scope.insert(key.clone(), wanted);
+            } else if changes_a_machine && let Some(cause) = self.selector_keys.get(key) {
+                labels.issues.push(Issue::refused(Field::Label, key.as_str(), wanted.source, cause.clone()));
+            } else {
+                labels.wanted.insert(key.clone(), wanted);
+            }
+        }
+        let spread_anyway = self.current_only.iter().filter(|key| self.template().contains_key(*key));
+        labels.issues.extend(spread_anyway.cloned().map(Issue::CurrentOnlyInTemplate));
+        labels.issues.extend(autoscaler::missing_hints(self, &labels.wanted));
+        labels
+    }
+
+    /// What a policy's author has to correct for this group. For a dry run, what they would have to.
+    pub fn problems_of(&self, policy: &PolicyRef) -> Vec<Issue> {
+        let trial = self.trials.iter().find(|(id, _)| id == policy).map(|(_, trial)| trial);
+        if trial.is_none() && self.selected.iter().any(|selected| !selected.live && selected.id == *policy) {
+            return vec![Issue::TooManyDryRuns];
+        }
+        trial
+            .unwrap_or(self)
+            .node_labels()
+            .issues
+            .into_iter()
+            .filter(|issue| issue.blames() == Some(policy))
+            .collect()
+    }
+}

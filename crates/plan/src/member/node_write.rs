@@ -1,0 +1,135 @@
+//! How a plan's Node write is sent after setbacks: whole or in part, and with or without a resourceVersion.
+
+use capi_label_sync_api::TaintId;
+
+use super::step::Plan;
+use crate::{Edit, NodeChange};
+
+/// One lost race is chance. After this many, the Node is being kept on the move.
+const SETBACKS_TO_INSIST: u32 = 2;
+
+/// What has stood in the way of a member's Node write so far.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Setbacks {
+    /// Failed writes in a row, if the server looked at the last and turned it down. One that got no answer
+    /// doesn't count: the server might carry it out long after we gave up on it.
+    pub refusals: u32,
+    /// The last was turned down for its content, as on a Node whose annotations are full.
+    pub was_rejected: bool,
+    /// The Node has moved since its Machine was last known to be current.
+    pub machine_in_doubt: bool,
+    /// Reads of the Machine during which the Node moved again.
+    pub overtaken_reads: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct NodeWrite {
+    pub change: NodeChange,
+    /// It fails if the Node has changed since it was planned.
+    pub conditional: bool,
+    /// The restart taints that it lifts because their hold ran out.
+    pub expired: Vec<TaintId>,
+}
+
+impl Plan {
+    /// The part of the Node write that fits even when a kubelet has filled its Node's annotations.
+    pub fn needing_no_room(&self) -> NodeChange {
+        let fits = |edit: &&Edit| match edit {
+            Edit::Annotation(_, Some(_)) | Edit::Listed(_, true) => false,
+            // With neither the record nor core's list, nothing would ever remove it.
+            Edit::Label(key, Some(_)) => self.record.labels.contains_key(key),
+            Edit::Untaint(id) => *id != TaintId::gate(),
+            _ => true,
+        };
+        NodeChange {
+            edits: self.node.iter().flat_map(|change| &change.edits).filter(fits).cloned().collect(),
+        }
+    }
+
+    /// A kubelet can keep its Node moving for ever, and must not keep a label that way.
+    fn insists(&self, setbacks: Setbacks) -> bool {
+        let lost = setbacks.refusals.saturating_add(setbacks.overtaken_reads);
+        lost >= SETBACKS_TO_INSIST && !self.unconditional.edits.is_empty()
+    }
+
+    /// Whether the Machine must be read live before the Node write may go.
+    #[doc(hidden)]
+    pub fn needs_machine_read(&self, setbacks: Setbacks) -> bool {
+        let has_read_enough = self.insists(setbacks) && setbacks.overtaken_reads > 0;
+        self.overrides_core && setbacks.machine_in_doubt && !has_read_enough
+    }
+
+    /// The write to send, unless the Machine has to be read first.
+    #[doc(hidden)]
+    pub fn node_write(&self, setbacks: Setbacks) -> Option<NodeWrite> {
+        let whole = self.node.as_ref()?;
+        if self.needs_machine_read(setbacks) {
+            return None;
+        }
+        if self.insists(setbacks) {
+            let change = self.unconditional.clone();
+            return Some(NodeWrite { change, conditional: false, expired: Vec::new() });
+        }
+        let lean = if setbacks.was_rejected { self.needing_no_room() } else { NodeChange::default() };
+        let change = if lean.edits.is_empty() { whole.clone() } else { lean };
+        Some(NodeWrite { change, conditional: true, expired: self.expired.clone() })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn removal() -> Edit {
+        Edit::Label("old".parse().unwrap(), None)
+    }
+
+    fn annotation() -> Edit {
+        Edit::Annotation("note".parse().unwrap(), Some("text".into()))
+    }
+
+    /// It may do the removal without a resourceVersion, and the annotation only with one.
+    fn plan() -> Plan {
+        Plan {
+            node: Some(NodeChange { edits: vec![removal(), annotation()] }),
+            unconditional: NodeChange { edits: vec![removal()] },
+            overrides_core: true,
+            ..Plan::default()
+        }
+    }
+
+    fn sent(plan: &Plan, setbacks: Setbacks) -> Option<(Vec<Edit>, bool)> {
+        let write = plan.node_write(setbacks);
+        assert_eq!(plan.needs_machine_read(setbacks), write.is_none());
+        write.map(|write| (write.change.edits, write.conditional))
+    }
+
+    #[test]
+    fn only_the_second_setback_drops_the_resource_version() {
+        let none = Setbacks::default();
+        let doubt = Setbacks { machine_in_doubt: true, ..none };
+        let whole = || Some((vec![removal(), annotation()], true));
+        let insisted = || Some((vec![removal()], false));
+        for (setbacks, expected) in [
+            (none, whole()),
+            (Setbacks { refusals: 1, ..none }, whole()),
+            (Setbacks { refusals: 2, ..none }, insisted()),
+            (Setbacks { refusals: 1, was_rejected: true, ..none }, Some((vec![removal()], true))),
+            (doubt, None),
+            (Setbacks { overtaken_reads: 1, ..doubt }, None),
+            (Setbacks { refusals: 5, ..doubt }, None),
+            (Setbacks { overtaken_reads: 2, ..doubt }, insisted()),
+            (Setbacks { overtaken_reads: 1, refusals: 1, ..doubt }, insisted()),
+        ] {
+            assert_eq!(sent(&plan(), setbacks), expected, "{setbacks:?}");
+        }
+    }
+
+    #[test]
+    fn a_write_with_no_safe_part_keeps_its_resource_version_for_ever() {
+        let plan = Plan { unconditional: NodeChange::default(), ..plan() };
+        let refused = Setbacks { refusals: 100, ..Setbacks::default() };
+        assert_eq!(sent(&plan, refused), Some((vec![removal(), annotation()], true)));
+        assert_eq!(sent(&plan, Setbacks { machine_in_doubt: true, overtaken_reads: 100, ..refused }), None);
+    }
+}

@@ -1,0 +1,74 @@
+//! The one word for each cause, as reports, Events and JSON spell it.
+
+/// Programs match on the words, so none is ever respelt.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString, strum::IntoStaticStr)]
+pub enum Reason {
+    // An issue.
+    Paused,
+    KubeconfigMissing,
+    KubeconfigRefused,
+    ClusterUnreachable,
+    UnreadableNode,
+    UnreadableInput,
+    UnreadableRecord,
+    #[strum(serialize = "AmbiguousProviderID")]
+    AmbiguousProviderId,
+    Contested,
+    MachineWriteFailed,
+    NodeWriteFailed,
+    ReadFailed,
+    Stranded,
+    WaitingForCore,
+    Syncing,
+    CoreHeadStart,
+    Outranked,
+    AmbiguousRole,
+    Stray,
+    TooManyDryRuns,
+    Kept,
+    HeldForCurrentTemplate,
+    CurrentTemplateOnlyIgnored,
+    AutoscalerHint,
+
+    // A refusal.
+    Invalid,
+    UsedBySelector,
+    #[strum(serialize = "OwnedByClusterAPI")]
+    OwnedByClusterApi,
+    OwnedByKubernetes,
+    ControlPlaneRoleOnWorker,
+    TooLarge,
+    RecordFull,
+
+    // Why a label is absent.
+    OutOfScope,
+    PolicyIsDryRun,
+    NotSelected,
+    NoSource,
+
+    // A group with no obstacle.
+    Synced,
+    SyncedWithRefusals,
+
+    // Why a command can't believe a report.
+    NoController,
+    NoReport,
+    ReportOutdated,
+
+    // Why a Machine or a Node is not written.
+    NoNode,
+    NoMachine,
+    UnknownOwner,
+    Deleting,
+}
+
+impl Reason {
+    /// `None` for a word that only another release knows.
+    pub fn parse(word: &str) -> Option<Self> {
+        word.parse().ok()
+    }
+
+    pub fn as_str(self) -> &'static str {
+        self.into()
+    }
+}
