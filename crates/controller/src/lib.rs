@@ -10,42 +10,25 @@
 //! and all its watches and requests, and is dropped whole when the Lease is lost.
 
 mod engine;
-mod events;
 mod leader;
 mod metrics;
 mod serve;
 mod session;
 mod settings;
+mod shared;
 
-use std::net::SocketAddr;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::sync::atomic::Ordering;
 
 use capi_label_sync_access::{Connection, DiscoveryError, Management};
 use capi_label_sync_api::Uid;
 pub use leader::{LeaseState, lease_state};
+pub use serve::Error;
 pub use settings::Settings;
 use tokio::task::JoinSet;
 
 use crate::leader::Candidate;
-use crate::metrics::Metrics;
-
-const RETRY: Duration = Duration::from_secs(2);
-
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum Error {
-    #[error("can't listen on {address} ({flag}): {cause}. Free the port or choose another")]
-    Listen { flag: &'static str, address: SocketAddr, cause: std::io::Error },
-}
-
-/// What outlives a session.
-#[derive(Default)]
-struct Shared {
-    metrics: Metrics,
-    ready: AtomicBool,
-}
+use crate::shared::{RETRY, Shared};
 
 /// Runs until `stop` completes, then gives up the Lease.
 pub async fn run(

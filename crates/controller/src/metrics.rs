@@ -9,7 +9,7 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::Registry;
 
-use crate::engine::ClusterKey;
+use crate::engine::{ClusterGauges, ClusterKey};
 
 type PerCluster = Family<[(&'static str, String); 2], Gauge>;
 
@@ -41,13 +41,6 @@ impl Touched {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct ClusterGauges {
-    pub out_of_sync: u32,
-    pub gated: u32,
-    pub reachable: bool,
-}
-
 pub(crate) struct Metrics {
     registry: Registry,
     out_of_sync: PerCluster,
@@ -61,10 +54,16 @@ pub(crate) struct Metrics {
 
 impl Default for Metrics {
     fn default() -> Self {
-        let (out_of_sync, gated, reachable, writes, errors, leader) = Default::default();
-        let sync_duration = Histogram::new([0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0, 300.0]);
-        let registry = Registry::with_prefix("capi_label_sync");
-        let mut all = Self { registry, out_of_sync, gated, reachable, sync_duration, writes, errors, leader };
+        let mut all = Self {
+            registry: Registry::with_prefix("capi_label_sync"),
+            out_of_sync: Family::default(),
+            gated: Family::default(),
+            reachable: Family::default(),
+            sync_duration: Histogram::new([0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0, 300.0]),
+            writes: Family::default(),
+            errors: Family::default(),
+            leader: Gauge::default(),
+        };
         let registry = &mut all.registry;
         registry.register(
             "nodes_out_of_sync",
@@ -104,7 +103,7 @@ impl Metrics {
 
     /// `None` forgets a Cluster.
     pub(crate) fn set_cluster(&self, key: &ClusterKey, gauges: Option<ClusterGauges>) {
-        let labels = [("namespace", key.namespace.to_string()), ("cluster", key.name.to_string())];
+        let labels = [("namespace", key.namespace().to_string()), ("cluster", key.name().to_string())];
         let values = gauges.map(|gauges| [gauges.out_of_sync, gauges.gated, gauges.reachable.into()]);
         for (index, family) in [&self.out_of_sync, &self.gated, &self.reachable].into_iter().enumerate() {
             match values.and_then(|values| values.get(index).copied()) {

@@ -1,6 +1,7 @@
 //! `/healthz`, `/readyz` and `/metrics`.
 
 use std::convert::Infallible;
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
@@ -13,10 +14,18 @@ use hyper_util::rt::TokioIo;
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 
-use crate::{Error, Settings, Shared};
+use crate::Settings;
+use crate::shared::Shared;
 
 const MAX_CONNECTIONS: usize = 64;
 const CONNECTION_DEADLINE: Duration = Duration::from_secs(5);
+
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    #[error("can't listen on {address} ({flag}): {cause}. Free the port or choose another")]
+    Listen { flag: &'static str, address: SocketAddr, cause: std::io::Error },
+}
 
 type Route = fn(&Shared, &str) -> Option<Response<Full<Bytes>>>;
 
@@ -99,13 +108,15 @@ mod tests {
     #[tokio::test]
     async fn a_connection_past_the_limit_is_served_once_an_idle_one_is_dropped() {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let (address, started) = (listener.local_addr().unwrap(), tokio::time::Instant::now());
+        let address = listener.local_addr().unwrap();
+        let started = tokio::time::Instant::now();
         tokio::spawn(accept(listener, Arc::default(), health));
         let mut idle = Vec::new();
         for _ in 0..MAX_CONNECTIONS {
             idle.push(TcpStream::connect(address).await.unwrap());
         }
-        let (mut probe, mut answer) = (TcpStream::connect(address).await.unwrap(), String::new());
+        let mut probe = TcpStream::connect(address).await.unwrap();
+        let mut answer = String::new();
         probe.write_all(b"GET /healthz HTTP/1.1\r\n\r\n").await.unwrap();
         probe.read_to_string(&mut answer).await.unwrap();
         assert!(answer.starts_with("HTTP/1.1 200") && started.elapsed() >= CONNECTION_DEADLINE, "{answer}");

@@ -36,10 +36,10 @@ impl Settings {
     }
 
     pub(crate) fn lease(&self) -> Option<(Namespace, Name)> {
-        self.lease_namespace
-            .clone()
-            .filter(|_| !self.dry_run)
-            .map(|namespace| (namespace, self.installation_name()))
+        if self.dry_run {
+            return None;
+        }
+        Some((self.lease_namespace.clone()?, self.installation_name()))
     }
 
     pub(crate) fn reporter(&self, management_cluster: &Uid) -> Reporter {

@@ -21,6 +21,7 @@ pub fn scenarios() -> Vec<Scenario> {
         scenario!(watches_that_go_silent_are_replaced).own_controller(),
         scenario!(watches_that_expire_are_followed_by_a_list).own_controller(),
         scenario!(conflicts_and_a_retry_after_of_a_day_delay_it_only_while_they_last).own_controller(),
+        scenario!(a_machine_that_may_not_be_read_is_no_failed_node_write).own_controller(),
         scenario!(a_kubeconfig_may_be_revoked_replaced_deleted_and_restored),
         scenario!(a_cluster_made_again_under_its_name_starts_afresh_and_leaves_nothing_behind),
     ]
@@ -149,6 +150,35 @@ async fn conflicts_and_a_retry_after_of_a_day_delay_it_only_while_they_last(lab:
         recovers(stage, follows(&gpu, value)).await?;
     }
     assert_went(&gpu, &[SILVER, GOLD, None, TIN, None]).await
+}
+
+async fn a_machine_that_may_not_be_read_is_no_failed_node_write(lab: &Lab) -> Result<()> {
+    lab.install_manifests().await?;
+    let role = |name: &str| json!({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRole", "metadata": {"name": name}});
+    let shipped =
+        lab.management().object(&role("capi-label-sync-system-manager"))?.get().await?["rules"].take();
+    let mut without_get = role(lab.namespace());
+    without_get["rules"] = shipped.clone();
+    for rule in without_get["rules"].as_array_mut().into_iter().flatten() {
+        if rule["resources"] == json!(["machines"]) {
+            rule["verbs"] = json!(["list", "watch", "patch"]);
+        }
+    }
+    let rights = lab.management().apply(without_get).await?;
+    let (_, kubeconfig) = lab.management().service_account(lab.namespace(), rights.name()).await?;
+    let _controller = lab.controller().kubeconfig(kubeconfig).start().await?;
+    let cluster = lab.cluster("prod").core_behind_relay().ready().await?;
+    let gpu = lab.deployment("gpu").in_cluster(&cluster).label(TIER, "gold").ready().await?;
+    gpu.nodes_eventually_have(TIER, "gold").await?;
+    cluster.core_relay()?.cut();
+
+    // Core may have written this, so the Machine is read before the Node is overruled.
+    let node = gpu.first_node().await?;
+    node.label(TIER, "drifted").await?;
+    gpu.report().await?.field_eventually_is("/status/conditions/0/reason", "ReadFailed").await?;
+    rights.patch(json!({"rules": shipped})).await?;
+    node.eventually_has(TIER, "gold").await?;
+    gpu.until_synced().await
 }
 
 async fn a_kubeconfig_may_be_revoked_replaced_deleted_and_restored(lab: &Lab) -> Result<()> {

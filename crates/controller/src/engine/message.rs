@@ -7,55 +7,15 @@ use capi_label_sync_access::{Failure, NodeEvent, Watched};
 use capi_label_sync_api::policy::PolicyStatus;
 use capi_label_sync_api::report::NodeLabelReport;
 use capi_label_sync_api::view::{Machine, Meta, Node, Policy, Report};
-use capi_label_sync_api::{GroupId, Name, Namespace, ProviderId, TaintId};
+use capi_label_sync_api::{GroupId, Name, Namespace};
 use capi_label_sync_plan::{GroupPlan, Kind, MachineChange, NodeChange, Object};
 use k8s_openapi::api::core::v1::Event;
 
-use crate::metrics::ClusterGauges;
-
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct ClusterKey {
-    pub namespace: Namespace,
-    pub name: Name,
-}
-
-impl ClusterKey {
-    pub(crate) fn new(namespace: &Namespace, name: &Name) -> Self {
-        Self { namespace: namespace.clone(), name: name.clone() }
-    }
-}
-
-impl std::fmt::Display for ClusterKey {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{}/{}", self.namespace, self.name)
-    }
-}
-
-/// A Machine, or an instance of a pool that has none.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) enum Member {
-    Machine(Name),
-    Instance(ProviderId),
-}
-
-impl Member {
-    pub(crate) fn name(&self) -> &str {
-        match self {
-            Self::Machine(name) => name.as_str(),
-            Self::Instance(id) => id.as_str(),
-        }
-    }
-}
-
-/// A group, or with `None` a Cluster's Machines that are in no group.
-pub(crate) type GroupKey = Option<GroupId>;
-
-/// Tells a Cluster's state, or its link, from an earlier one of the same name whose results may still arrive.
-pub(crate) type Epoch = u64;
+use super::ids::{ClusterKey, Epoch, GroupKey, MemberId};
 
 /// One watch of the management cluster.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Feed {
+pub enum Feed {
     /// A kind, in one namespace or in all.
     Objects(Kind, Option<Namespace>),
     Reports,
@@ -63,7 +23,7 @@ pub(crate) enum Feed {
 }
 
 #[derive(Debug)]
-pub(crate) enum Input {
+pub enum Input {
     Object(Kind, Option<Namespace>, Watched<Object>),
     Report(Watched<Report>),
     Secret(Watched<()>),
@@ -72,29 +32,43 @@ pub(crate) enum Input {
     PolicyStatusWritten(Namespace, Name, Result<Policy, Failure>),
 }
 
+impl Input {
+    /// The watch of the management cluster whose list this completes.
+    pub fn ends_list(&self) -> Option<Feed> {
+        match self {
+            Self::Object(kind, namespace, Watched::Listed) => {
+                Some(Feed::Objects(kind.clone(), namespace.clone()))
+            }
+            Self::Report(Watched::Listed) => Some(Feed::Reports),
+            Self::Secret(Watched::Listed) => Some(Feed::Secrets),
+            _ => None,
+        }
+    }
+}
+
 /// A request for one Cluster. Each is answered by the `Done` of the same name.
 #[derive(Debug)]
-pub(crate) enum Request {
-    WriteMachine { member: Member, machine: Meta, change: MachineChange },
-    WriteNode { member: Member, node: Node, change: NodeChange, conditional: bool },
-    ReadMachine { member: Member, name: Name },
+pub enum Request {
+    WriteMachine { member: MemberId, machine: Meta, change: MachineChange },
+    WriteNode { member: MemberId, node: Node, change: NodeChange, conditional: bool },
+    ReadMachine { member: MemberId, name: Name },
     Confirm { group: GroupKey, plan: Arc<GroupPlan> },
     WriteReport { group: GroupId, report: Box<NodeLabelReport> },
 }
 
 #[derive(Debug)]
 #[expect(clippy::large_enum_variant, reason = "an input is larger still")]
-pub(crate) enum Done {
-    WriteMachine(Member, Result<Machine, Failure>),
-    WriteNode(Member, Result<Node, Failure>),
-    ReadMachine(Member, Result<Machine, Failure>),
+pub enum Done {
+    WriteMachine(MemberId, Result<Machine, Failure>),
+    WriteNode(MemberId, Result<Node, Failure>),
+    ReadMachine(MemberId, Result<Machine, Failure>),
     /// Whether the live objects were the ones planned from.
     Confirm(GroupKey, Result<bool, Failure>),
     WriteReport(GroupId, Result<Report, Failure>),
 }
 
 #[derive(Debug)]
-pub(crate) enum Action {
+pub enum Action {
     Request(ClusterKey, Epoch, Request),
     /// Starts a Cluster's link, in place of any that it has.
     Connect(ClusterKey, Epoch),
@@ -110,5 +84,9 @@ pub(crate) enum Action {
     Synced(Duration),
 }
 
-/// The restart taints lifted since the last Event, and from how many Nodes.
-pub(crate) type Expired = std::collections::BTreeMap<TaintId, u32>;
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct ClusterGauges {
+    pub out_of_sync: u32,
+    pub gated: u32,
+    pub reachable: bool,
+}

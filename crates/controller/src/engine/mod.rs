@@ -1,234 +1,310 @@
 //! The controller's state, and every decision about when to do what. Which labels go where is `plan`'s.
 //!
 //! `handle` takes in one event and marks what it touches. `advance` plans what was marked, and returns the
-//! requests that there is room for.
+//! requests that there is room for. `docs/architecture.md` shows who owns which state.
 
+mod cache;
 mod cluster;
-mod group;
-mod intake;
+#[cfg(test)]
+mod fixtures;
+mod ids;
 mod message;
 #[cfg(test)]
 mod model;
-mod pace;
+mod outbox;
 mod policy_status;
-mod report;
-mod target;
-mod writes;
+#[cfg(test)]
+mod tests;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
-use std::time::Duration;
+use std::collections::{BTreeMap, BTreeSet};
 
 use capi_label_sync_access::{Failure, Watched};
 use capi_label_sync_api::report::Reporter;
-use capi_label_sync_api::view::Report;
-use capi_label_sync_api::{Name, Namespace, ResourceVersion, Uid};
-use capi_label_sync_plan::{Installation, Inventory, Kind};
-use cluster::ClusterState;
+use capi_label_sync_api::view::Machine;
+use capi_label_sync_api::{Name, Namespace, Uid};
+use capi_label_sync_plan::{Installation, Kind, Object};
 use jiff::Timestamp;
-pub(crate) use message::{Action, ClusterKey, Done, Epoch, Feed, Input, Request};
-use message::{GroupKey, Member};
-use pace::Floors;
-use policy_status::PolicyStatuses;
 
+use self::cache::{ObjectChange, Objects, ReportChange, Reports, Secrets};
+use self::cluster::{ClusterState, Env};
+pub use self::ids::{ClusterKey, Epoch};
+pub use self::message::{Action, ClusterGauges, Done, Feed, Input, Request};
+use self::outbox::Outbox;
+use self::policy_status::PolicyStatuses;
 use crate::Settings;
 
 /// Requests to the management cluster that may be under way at once, over all Clusters.
 const MANAGEMENT_SLOTS: usize = 64;
 
-type ObjectKey = (Namespace, Name);
-
-pub(crate) struct Engine {
+pub struct Engine {
     settings: Settings,
     reporter: Reporter,
-    inventory: Inventory,
-    reports: HashMap<ObjectKey, Report>,
-    /// The reports deleted last, whose writes may still be answered.
-    buried: VecDeque<Uid>,
-    /// The kubeconfig Secrets.
-    secrets: HashMap<ObjectKey, ResourceVersion>,
+    objects: Objects,
+    reports: Reports,
+    secrets: Secrets,
     /// Nothing is planned until each of these has been listed once.
     cold: BTreeSet<Feed>,
-    /// For each list under way, the objects that it has not shown yet.
-    unlisted: BTreeMap<Feed, BTreeSet<ObjectKey>>,
-    floors: Floors,
     control_plane_kinds: BTreeSet<Kind>,
     clusters: BTreeMap<ClusterKey, ClusterState>,
     /// Clusters whose groups or policies changed.
     stale: BTreeSet<ClusterKey>,
     policies: PolicyStatuses,
-    epochs: Epoch,
-    actions: Vec<Action>,
-}
-
-/// What a Cluster's state needs of the engine for one step.
-struct Env<'a> {
-    now: Timestamp,
-    settings: &'a Settings,
-    reporter: &'a Reporter,
-    inventory: &'a Inventory,
-    reports: &'a HashMap<ObjectKey, Report>,
-    policies: &'a mut PolicyStatuses,
-    actions: &'a mut Vec<Action>,
-}
-
-fn later(now: Timestamp, wait: Duration) -> Timestamp {
-    now.checked_add(wait).unwrap_or(Timestamp::MAX)
+    last_epoch: Epoch,
+    outbox: Outbox,
 }
 
 impl Engine {
     /// `feeds` are the watches that must be listed before anything is written.
-    pub(crate) fn new(settings: Settings, management_cluster: Uid, feeds: BTreeSet<Feed>) -> Self {
+    pub fn new(settings: Settings, management_cluster: Uid, feeds: BTreeSet<Feed>) -> Self {
         let global_policy_namespace = settings.global_policy_namespace.clone();
         Self {
             reporter: settings.reporter(&management_cluster),
-            inventory: Inventory::new(Installation { global_policy_namespace, management_cluster }),
-            settings,
-            reports: HashMap::new(),
-            buried: VecDeque::new(),
-            secrets: HashMap::new(),
+            objects: Objects::new(Installation { global_policy_namespace, management_cluster }),
+            reports: Reports::new(MANAGEMENT_SLOTS),
+            secrets: Secrets::default(),
             cold: feeds,
-            unlisted: BTreeMap::new(),
-            floors: Floors::default(),
             control_plane_kinds: BTreeSet::new(),
             clusters: BTreeMap::new(),
             stale: BTreeSet::new(),
-            policies: PolicyStatuses::default(),
-            epochs: 0,
-            actions: Vec::new(),
+            policies: PolicyStatuses::new(settings.installation_name()),
+            last_epoch: Epoch::default(),
+            outbox: Outbox::default(),
+            settings,
         }
     }
 
-    pub(crate) fn is_warm(&self) -> bool {
+    pub fn is_warm(&self) -> bool {
         self.cold.is_empty()
     }
 
-    pub(crate) fn handle(&mut self, input: Input, now: Timestamp) {
+    pub fn handle(&mut self, input: Input, now: Timestamp) {
+        if let Some(feed) = input.ends_list() {
+            self.cold.remove(&feed);
+        }
         match input {
-            Input::Object(kind, namespace, event) => self.on_object(&kind, namespace.as_ref(), event, now),
-            Input::Report(event) => self.on_report(event),
-            Input::Secret(event) => self.on_secret(event),
+            Input::Object(kind, namespace, event) => {
+                let changes = self.objects.take_event(&kind, namespace.as_ref(), event);
+                self.on_objects(changes, now);
+            }
+            Input::Report(event) => {
+                let changes = self.reports.take_event(event);
+                self.on_reports(changes);
+            }
+            Input::Secret(event) => {
+                for key in self.secrets.take_event(event) {
+                    self.reconnect(key);
+                }
+            }
             Input::Node(key, epoch, event) => {
-                if let Some(cluster) = self.clusters.get_mut(&key).filter(|cluster| cluster.link == epoch) {
-                    cluster.on_node(event, &self.inventory);
+                if let Some(cluster) = self.clusters.get_mut(&key) {
+                    cluster.on_node(epoch, event, self.objects.inventory());
                 }
             }
             Input::Done(key, epoch, done) => self.on_done(&key, epoch, done, now),
             Input::PolicyStatusWritten(namespace, name, result) => {
-                self.policies.written(&(namespace, name), result.is_ok(), now);
-                if let Ok(policy) = result {
-                    self.wrote(capi_label_sync_plan::Object::NodeLabelPolicy(policy), now);
-                }
+                self.policies.written((namespace, name), result.is_ok(), now);
+                self.take_answer(result.map(Object::NodeLabelPolicy), now);
             }
         }
     }
 
-    /// A cluster's state beside the rest of the engine.
-    fn split(&mut self, now: Timestamp) -> (&mut BTreeMap<ClusterKey, ClusterState>, Env<'_>) {
-        let Self { settings, reporter, inventory, reports, policies, actions, clusters, .. } = self;
-        (clusters, Env { now, settings, reporter, inventory, reports, policies, actions })
-    }
-
-    pub(crate) fn advance(&mut self, now: Timestamp) -> Vec<Action> {
+    pub fn advance(&mut self, now: Timestamp) -> Vec<Action> {
         if !self.is_warm() {
             return Vec::new();
         }
         if !self.stale.is_empty() {
-            self.refresh(now);
+            for key in std::mem::take(&mut self.stale) {
+                self.refresh_cluster(&key, now);
+            }
+            self.refresh_control_plane_watches(now);
         }
         let (clusters, mut env) = self.split(now);
-        let mut free =
-            MANAGEMENT_SLOTS.saturating_sub(clusters.values().map(ClusterState::management_load).sum());
         for cluster in clusters.values_mut() {
             cluster.replan(&mut env);
-            cluster.write_nodes(&mut env);
+            cluster.start_node_writes(&mut env);
         }
-        // The least loaded Cluster goes first, so that a small change doesn't queue behind a large one.
-        let mut waiting: Vec<_> =
-            clusters.values_mut().filter(|cluster| cluster.has_management_work()).collect();
-        while free > 0
-            && let Some((at, _)) =
-                waiting.iter().enumerate().min_by_key(|(_, cluster)| cluster.management_load())
-        {
-            if waiting.get_mut(at).is_some_and(|cluster| cluster.start_management_request(&mut env)) {
-                free -= 1;
-            } else {
-                waiting.swap_remove(at);
-            }
-        }
-        self.policies.publish(&self.clusters, &self.inventory, &self.settings, now, &mut self.actions);
-        std::mem::take(&mut self.actions)
+        self.start_management_requests(now);
+        self.publish_policy_statuses(now);
+        self.outbox.take_actions()
     }
 
     /// When `advance` next has something to do if no input comes.
-    pub(crate) fn wake_at(&self) -> Option<Timestamp> {
-        let clusters = self.clusters.values().filter_map(ClusterState::wake_at);
-        clusters.chain(self.policies.wake_at()).min().filter(|_| self.is_warm())
+    pub fn wake_at(&self) -> Option<Timestamp> {
+        if !self.is_warm() {
+            return None;
+        }
+        self.clusters.values().filter_map(ClusterState::wake_at).chain(self.policy_wake_at()).min()
     }
 
-    fn next_epoch(&mut self) -> Epoch {
-        self.epochs += 1;
-        self.epochs
+    /// The Clusters beside what they need of the rest of the engine.
+    fn split(&mut self, now: Timestamp) -> (&mut BTreeMap<ClusterKey, ClusterState>, Env<'_>) {
+        let Self { settings, reporter, objects, reports, outbox, clusters, .. } = self;
+        (clusters, Env { now, settings, reporter, inventory: objects.inventory(), reports, outbox })
     }
 
-    /// Brings the state of each stale Cluster in line with the inventory.
-    fn refresh(&mut self, now: Timestamp) {
-        for key in std::mem::take(&mut self.stale) {
-            let in_reach = self.settings.namespace.as_ref().is_none_or(|only| *only == key.namespace);
-            let uid = self
-                .inventory
-                .cluster(&key.namespace, &key.name)
-                .filter(|_| in_reach)
-                .map(|c| c.meta.uid.clone());
-            if self.clusters.get(&key).is_some_and(|state| Some(&state.uid) != uid.as_ref()) {
-                self.clusters.remove(&key);
-                self.actions.push(Action::Disconnect(key.clone()));
-                self.policies.touch();
-            }
-            let Some(uid) = uid else { continue };
-            if !self.clusters.contains_key(&key) {
-                let epoch = self.next_epoch();
-                self.clusters.insert(key.clone(), ClusterState::new(key.clone(), uid, epoch));
-                self.actions.push(Action::Connect(key.clone(), epoch));
-            }
-            let (clusters, mut env) = self.split(now);
-            if let Some(cluster) = clusters.get_mut(&key) {
-                cluster.refresh(&mut env);
+    fn on_objects(&mut self, changes: Vec<ObjectChange>, now: Timestamp) {
+        for change in changes {
+            match change {
+                ObjectChange::Machine { namespace, name, old } => {
+                    self.on_machine(&namespace, &name, old.as_deref(), now);
+                }
+                ObjectChange::Cluster(key) => {
+                    self.stale.insert(key);
+                }
+                ObjectChange::Namespace(namespace) => self.mark_stale(|other| *other == namespace),
+                ObjectChange::Policy(namespace) => {
+                    let is_global = self.settings.global_policy_namespace.as_ref() == Some(&namespace);
+                    self.mark_stale(|other| is_global || *other == namespace);
+                    self.policies.touch();
+                }
+                ObjectChange::PolicyStatus => self.policies.touch(),
             }
         }
-        let kinds = self.inventory.control_plane_kinds();
-        let old = std::mem::replace(&mut self.control_plane_kinds, kinds.clone());
-        self.actions.extend(kinds.difference(&old).cloned().map(Action::Watch));
-        for kind in old.difference(&kinds) {
-            // What is no longer watched would go stale, so it is forgotten as by an empty list.
-            let namespace = self.settings.namespace.clone();
-            self.on_object(kind, namespace.as_ref(), Watched::Listing, now);
-            self.on_object(kind, namespace.as_ref(), Watched::Listed, now);
-            self.actions.push(Action::Unwatch(kind.clone()));
+    }
+
+    fn mark_stale(&mut self, is_reached: impl Fn(&Namespace) -> bool) {
+        self.stale.extend(self.clusters.keys().filter(|key| is_reached(key.namespace())).cloned());
+    }
+
+    fn on_machine(&mut self, namespace: &Namespace, name: &Name, old: Option<&Machine>, now: Timestamp) {
+        let (clusters, env) = self.split(now);
+        let new = env.inventory.machine(namespace, name);
+        let homes: BTreeSet<_> = old.into_iter().chain(new).map(|machine| &machine.cluster).collect();
+        for home in homes {
+            if let Some(cluster) = clusters.get_mut(&ClusterKey::new(namespace, home)) {
+                cluster.on_machine(name, old, new, &env);
+            }
+        }
+    }
+
+    fn on_reports(&mut self, changes: impl IntoIterator<Item = ReportChange>) {
+        for change in changes {
+            if let Some(cluster) = self.clusters.get_mut(&change.cluster) {
+                cluster.on_report(change.group, change.record);
+            }
+        }
+    }
+
+    fn reconnect(&mut self, key: ClusterKey) {
+        if let Some(cluster) = self.clusters.get_mut(&key) {
+            let epoch = self.last_epoch.advance();
+            cluster.relink(epoch);
+            self.outbox.push(Action::Connect(key, epoch));
         }
     }
 
     fn on_done(&mut self, key: &ClusterKey, epoch: Epoch, done: Done, now: Timestamp) {
         let (clusters, mut env) = self.split(now);
-        let Some(cluster) = clusters.get_mut(key).filter(|cluster| cluster.epoch == epoch) else { return };
-        let machine = match done {
-            Done::WriteMachine(member, result) => cluster.machine_written(&member, result, &env),
-            Done::ReadMachine(member, result) => cluster.machine_read(&member, result, &env),
-            Done::WriteNode(member, result) => return cluster.node_written(&member, result, &env),
-            Done::Confirm(group, result) => return cluster.confirmed(&group, result, &env),
+        let Some(cluster) = clusters.get_mut(key).filter(|cluster| cluster.epoch() == epoch) else { return };
+        match done {
+            Done::WriteMachine(member, result) => {
+                cluster.machine_written(&member, result.as_ref().err().copied(), now);
+                self.take_answer(result.map(Object::Machine), now);
+            }
+            Done::ReadMachine(member, result) => {
+                cluster.machine_read(&member, result.as_ref().err().copied(), now);
+                self.take_answer(result.map(Object::Machine), now);
+            }
+            Done::WriteNode(member, result) => cluster.node_written(&member, result, &env),
+            Done::Confirm(group, result) => cluster.confirmed(&group, result, now),
             Done::WriteReport(group, result) => {
                 cluster.report_written(&group, result.as_ref().map_err(|failure| *failure), &mut env);
                 match result {
-                    Ok(report) => self.wrote_report(report),
-                    Err(Failure::NotFound) => {
-                        drop(self.reports.remove(&(key.namespace.clone(), report::name(&group))));
+                    Ok(report) => {
+                        let change = self.reports.take_answer(report);
+                        self.on_reports(change);
                     }
+                    Err(Failure::NotFound) => self.reports.forget(key.namespace(), &group),
                     Err(_) => {}
                 }
-                return;
             }
-        };
-        if let Some(machine) = machine {
-            self.wrote(capi_label_sync_plan::Object::Machine(machine), now);
         }
+    }
+
+    fn take_answer(&mut self, answer: Result<Object, Failure>, now: Timestamp) {
+        if let Ok(object) = answer {
+            let changes = self.objects.take_answer(object);
+            self.on_objects(changes, now);
+        }
+    }
+
+    /// Brings a Cluster's state in line with the inventory.
+    fn refresh_cluster(&mut self, key: &ClusterKey, now: Timestamp) {
+        let uid = self.served_uid(key);
+        if self.clusters.get(key).is_some_and(|state| Some(state.uid()) != uid.as_ref()) {
+            self.clusters.remove(key);
+            self.outbox.push(Action::Disconnect(key.clone()));
+            self.policies.touch();
+        }
+        let Some(uid) = uid else { return };
+        if !self.clusters.contains_key(key) {
+            let epoch = self.last_epoch.advance();
+            self.clusters.insert(key.clone(), ClusterState::new(key.clone(), uid, epoch));
+            self.outbox.push(Action::Connect(key.clone(), epoch));
+        }
+        let (clusters, mut env) = self.split(now);
+        if let Some(cluster) = clusters.get_mut(key) {
+            cluster.refresh(&mut env);
+        }
+    }
+
+    /// `None` when the Cluster is gone, or another installation's.
+    fn served_uid(&self, key: &ClusterKey) -> Option<Uid> {
+        if self.settings.namespace.as_ref().is_some_and(|only| only != key.namespace()) {
+            return None;
+        }
+        Some(self.objects.inventory().cluster(key.namespace(), key.name())?.meta.uid.clone())
+    }
+
+    fn refresh_control_plane_watches(&mut self, now: Timestamp) {
+        let kinds = self.objects.inventory().control_plane_kinds();
+        let old = std::mem::replace(&mut self.control_plane_kinds, kinds.clone());
+        for kind in kinds.difference(&old) {
+            self.outbox.push(Action::Watch(kind.clone()));
+        }
+        for kind in old.difference(&kinds) {
+            // What is no longer watched would go stale, so it is forgotten as by an empty list.
+            for event in [Watched::Listing, Watched::Listed] {
+                let changes = self.objects.take_event(kind, self.settings.namespace.as_ref(), event);
+                self.on_objects(changes, now);
+            }
+            self.outbox.push(Action::Unwatch(kind.clone()));
+        }
+    }
+
+    /// The least loaded Cluster goes first, so that a small change doesn't queue behind a large one.
+    fn start_management_requests(&mut self, now: Timestamp) {
+        let (clusters, mut env) = self.split(now);
+        let in_use = clusters.values().map(ClusterState::management_load).sum();
+        let mut free = MANAGEMENT_SLOTS.saturating_sub(in_use);
+        let mut waiting: Vec<_> =
+            clusters.values_mut().filter(|cluster| cluster.has_management_work()).collect();
+        while free > 0
+            && let Some((at, cluster)) =
+                waiting.iter_mut().enumerate().min_by_key(|(_, cluster)| cluster.management_load())
+        {
+            if cluster.start_management_request(&mut env) {
+                free -= 1;
+            } else {
+                waiting.swap_remove(at);
+            }
+        }
+    }
+
+    fn publish_policy_statuses(&mut self, now: Timestamp) {
+        if self.outbox.take_tally_change() {
+            self.policies.touch();
+        }
+        if self.settings.dry_run {
+            return;
+        }
+        let shares = self.clusters.values().flat_map(ClusterState::policy_shares);
+        for action in self.policies.publish(shares, self.objects.inventory(), now) {
+            self.outbox.push(action);
+        }
+    }
+
+    fn policy_wake_at(&self) -> Option<Timestamp> {
+        if self.settings.dry_run { None } else { self.policies.wake_at() }
     }
 }

@@ -1,30 +1,48 @@
 //! Sums the groups that each policy selects into its status.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::time::Duration;
 
+use capi_label_sync_api::Name;
 use capi_label_sync_api::policy::{Counts, InstallationStatus, PolicyStatus};
+use capi_label_sync_api::record::PolicyRef;
 use capi_label_sync_api::report::Condition;
 use capi_label_sync_api::view::Policy;
-use capi_label_sync_plan::{Inventory, Issue, Kind};
+use capi_label_sync_plan::{Inventory, Kind, after};
 use jiff::Timestamp;
 
-use super::cluster::ClusterState;
-use super::{Action, ClusterKey, ObjectKey, later};
-use crate::Settings;
+use super::ids::ObjectKey;
+use super::message::Action;
 
 /// From a change until the review. By then a small group is in sync, and costs one write instead of two.
 const REVIEW_PERIOD: Duration = Duration::from_millis(250);
 const WRITE_PERIOD: Duration = Duration::from_secs(1);
-const MAX_PROBLEMS: usize = 5;
+pub const MAX_PROBLEMS: usize = 5;
 const SLOTS: usize = 8;
 
-#[derive(Debug, Default)]
-pub(super) struct PolicyStatuses {
-    is_stale: bool,
-    next_review: Option<Timestamp>,
-    /// When each policy that was written lately may be written again. `None` while a write is under way.
-    recent: HashMap<ObjectKey, Option<Timestamp>>,
+/// What one group adds to a policy that selects it. `None` until the group has been summed.
+pub type PolicyShare<'a> = (&'a PolicyRef, Option<Counts>);
+
+#[derive(Debug)]
+pub struct PolicyStatuses {
+    installation: Name,
+    review: Review,
+    /// The policies that were written lately.
+    recent: HashMap<ObjectKey, Write>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Review {
+    Done,
+    /// Something changed. The next `publish` sets the time.
+    Needed,
+    At(Timestamp),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Write {
+    InFlight,
+    Resting { until: Timestamp },
 }
 
 fn add(sum: &mut Counts, part: &Counts) {
@@ -37,34 +55,16 @@ fn add(sum: &mut Counts, part: &Counts) {
 }
 
 /// This installation's share of each policy. `None` for one that selects a group that is not summed yet.
-fn shares(clusters: &BTreeMap<ClusterKey, ClusterState>) -> HashMap<ObjectKey, Option<Counts>> {
-    let mut shares = HashMap::new();
-    for group in clusters.values().flat_map(|cluster| cluster.groups.values()) {
-        for (id, _) in group.plan.policies() {
-            let share = shares
-                .entry((id.namespace.clone(), id.name.clone()))
-                .or_insert_with(|| Some(Counts::default()));
-            let (Some(sum), Some(tally), Some(object)) = (share.as_mut(), &group.tally, group.plan.group())
-            else {
-                *share = None;
-                continue;
-            };
-            let mut part = Counts::default();
-            (part.groups, part.groups_in_sync) = (1, tally.synced.into());
-            (part.nodes, part.nodes_in_sync) = (tally.nodes.wanted, tally.nodes.in_sync);
-            part.nodes_to_change = tally.to_change.get(id).copied().unwrap_or(0);
-            let foreseen = group.problems.iter().filter(|(policy, _)| policy == id).map(|(_, issue)| issue);
-            let is_new =
-                |issue: &&Issue| issue.blames() == Some(id) && foreseen.clone().all(|it| it != *issue);
-            let problems = foreseen.clone().chain(tally.refused.iter().filter(is_new)).take(MAX_PROBLEMS);
-            let meta = &object.meta;
-            part.problems = problems
-                .map(|issue| format!("{} {}/{}: {issue}", object.kind, meta.namespace, meta.name))
-                .collect();
-            add(sum, &part);
+fn sums<'a>(shares: impl Iterator<Item = PolicyShare<'a>>) -> HashMap<ObjectKey, Option<Counts>> {
+    let mut sums = HashMap::new();
+    for (id, share) in shares {
+        let key = (id.namespace.clone(), id.name.clone());
+        match (sums.entry(key).or_insert_with(|| Some(Counts::default())), share) {
+            (Some(sum), Some(share)) => add(sum, &share),
+            (sum, _) => *sum = None,
         }
     }
-    shares
+    sums
 }
 
 /// Installations that split a fleet each keep their own entry and compute the same sum, so they don't fight.
@@ -72,9 +72,12 @@ fn status(policy: &Policy, ours: InstallationStatus, now: Timestamp) -> PolicySt
     let old = policy.status.clone().unwrap_or_default();
     let mut status = PolicyStatus::default();
     status.observed_generation = policy.meta.generation;
-    let others = old.installations.into_iter().filter(|other| other.name != ours.name);
-    status.installations = others.filter(|_| old.observed_generation == policy.meta.generation).collect();
-    status.installations.extend(Some(ours).filter(|ours| ours.counts.groups > 0));
+    if old.observed_generation == policy.meta.generation {
+        status.installations.extend(old.installations.into_iter().filter(|other| other.name != ours.name));
+    }
+    if ours.counts.groups > 0 {
+        status.installations.push(ours);
+    }
     status.installations.sort_by(|a, b| a.name.cmp(&b.name));
     for installation in &status.installations {
         add(&mut status.counts, &installation.counts);
@@ -99,54 +102,125 @@ fn status(policy: &Policy, ours: InstallationStatus, now: Timestamp) -> PolicySt
 }
 
 impl PolicyStatuses {
-    pub(super) fn touch(&mut self) {
-        self.is_stale = true;
+    pub fn new(installation: Name) -> Self {
+        Self { installation, review: Review::Done, recent: HashMap::new() }
     }
 
-    pub(super) fn wake_at(&self) -> Option<Timestamp> {
-        self.is_stale.then(|| self.next_review.unwrap_or_default())
+    pub fn touch(&mut self) {
+        if self.review == Review::Done {
+            self.review = Review::Needed;
+        }
     }
 
-    pub(super) fn written(&mut self, key: &ObjectKey, succeeded: bool, now: Timestamp) {
-        self.recent
-            .insert(key.clone(), Some(later(now, if succeeded { WRITE_PERIOD } else { 2 * WRITE_PERIOD })));
+    pub fn wake_at(&self) -> Option<Timestamp> {
+        match self.review {
+            Review::Done => None,
+            Review::Needed => Some(Timestamp::UNIX_EPOCH),
+            Review::At(at) => Some(at),
+        }
+    }
+
+    pub fn written(&mut self, key: ObjectKey, succeeded: bool, now: Timestamp) {
+        let rest = if succeeded { WRITE_PERIOD } else { 2 * WRITE_PERIOD };
+        self.recent.insert(key, Write::Resting { until: after(now, rest) });
         self.touch();
     }
 
-    pub(super) fn publish(
+    /// The status writes that are due. `shares` is read only when a review is.
+    pub fn publish<'a>(
         &mut self,
-        clusters: &BTreeMap<ClusterKey, ClusterState>,
+        shares: impl Iterator<Item = PolicyShare<'a>>,
         inventory: &Inventory,
-        settings: &Settings,
         now: Timestamp,
-        actions: &mut Vec<Action>,
-    ) {
-        self.is_stale &= !settings.dry_run;
-        if !self.is_stale || now < *self.next_review.get_or_insert(later(now, REVIEW_PERIOD)) {
-            return;
+    ) -> Vec<Action> {
+        if self.review == Review::Needed {
+            self.review = Review::At(after(now, REVIEW_PERIOD));
         }
-        (self.is_stale, self.next_review) = (false, None);
-        self.recent.retain(|_, free| free.is_none_or(|at| at > now));
-        let mut shares = shares(clusters);
+        if !matches!(self.review, Review::At(at) if at <= now) {
+            return Vec::new();
+        }
+        self.review = Review::Done;
+        self.recent.retain(|_, write| !matches!(write, Write::Resting { until } if *until <= now));
+
+        let mut sums = sums(shares);
+        let mut actions = Vec::new();
         for key in inventory.names(&Kind::NodeLabelPolicy) {
-            let share = shares.remove(&key).unwrap_or_else(|| Some(Counts::default()));
-            let Some((policy, counts)) = inventory.policy(&key.0, &key.1).zip(share) else { continue };
-            let status = status(
-                policy,
-                InstallationStatus { name: settings.installation_name().to_string(), counts },
-                now,
-            );
+            let Some(policy) = inventory.policy(&key.0, &key.1) else { continue };
+            let Some(counts) = sums.remove(&key).unwrap_or_else(|| Some(Counts::default())) else { continue };
+            let status =
+                status(policy, InstallationStatus { name: self.installation.to_string(), counts }, now);
             if policy.status.as_ref() == Some(&status) {
                 continue;
             }
-            if self.recent.contains_key(&key)
-                || self.recent.values().filter(|free| free.is_none()).count() >= SLOTS
-            {
-                self.touch();
-            } else {
-                self.recent.insert(key, None);
+            if self.may_write(&key) {
+                self.recent.insert(key, Write::InFlight);
                 actions.push(Action::WritePolicyStatus(policy.meta.clone(), status));
+            } else {
+                self.touch();
             }
         }
+        actions
+    }
+
+    fn may_write(&self, key: &ObjectKey) -> bool {
+        let in_flight = self.recent.values().filter(|write| **write == Write::InFlight).count();
+        !self.recent.contains_key(key) && in_flight < SLOTS
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::engine::fixtures::{at, inventory, policy};
+
+    /// Each group has three Nodes, or with `None` has not been summed.
+    fn published(
+        statuses: &mut PolicyStatuses,
+        groups_in_sync: &[Option<u32>],
+        ms: i64,
+    ) -> Vec<(u32, String)> {
+        let id = PolicyRef { namespace: "prod".into(), name: "p".into(), global: None };
+        let share = |in_sync| {
+            let mut counts = Counts::default();
+            counts.groups = 1;
+            counts.groups_in_sync = in_sync;
+            counts.nodes = 3;
+            counts
+        };
+        let shares = groups_in_sync.iter().map(|in_sync| (&id, in_sync.map(share)));
+        let actions = statuses.publish(shares, &inventory([policy("p", &json!({}))]), at(ms));
+        let said = actions.into_iter().map(|action| match action {
+            Action::WritePolicyStatus(_, status) => {
+                (status.counts.nodes, status.conditions[0].reason.clone())
+            }
+            other => panic!("{other:?}"),
+        });
+        said.collect()
+    }
+
+    fn touched() -> PolicyStatuses {
+        let mut statuses = PolicyStatuses::new("ours".into());
+        statuses.touch();
+        assert_eq!(published(&mut statuses, &[], 0), []);
+        assert_eq!(statuses.wake_at(), Some(at(250)));
+        statuses
+    }
+
+    #[test]
+    fn a_status_sums_its_groups_and_waits_for_one_that_is_not_summed() {
+        assert_eq!(published(&mut touched(), &[Some(1), Some(1)], 250), [(6, "Synced".into())]);
+        assert_eq!(published(&mut touched(), &[Some(1), Some(0)], 250), [(6, "Syncing".into())]);
+        assert_eq!(published(&mut touched(), &[Some(1), None, Some(1)], 250), []);
+    }
+
+    #[test]
+    fn a_policy_is_written_once_a_second_at_most() {
+        let mut statuses = touched();
+        assert_eq!(published(&mut statuses, &[Some(0)], 250).len(), 1);
+        statuses.written(("prod".into(), "p".into()), true, at(300));
+        let next = (300..2000).find(|ms| !published(&mut statuses, &[Some(1)], *ms).is_empty());
+        assert!(next.is_some_and(|ms| (1300..=1550).contains(&ms)), "{next:?}");
     }
 }

@@ -8,10 +8,11 @@ use capi_label_sync_plan::{Kind, LinkFaultKind};
 use futures::StreamExt;
 use tokio::task::JoinSet;
 
-use super::{Handle, Message};
+use super::handle::{Handle, Message};
+use crate::Settings;
 use crate::engine::{ClusterKey, Epoch, Feed, Input};
 use crate::metrics::Touched;
-use crate::{RETRY, Settings};
+use crate::shared::RETRY;
 
 /// Starts the watches that every session has, and names them.
 pub(super) fn start(handle: &Handle, settings: &Settings, tasks: &mut JoinSet<()>) -> BTreeSet<Feed> {
@@ -24,7 +25,7 @@ pub(super) fn start(handle: &Handle, settings: &Settings, tasks: &mut JoinSet<()
     let mut feeds = BTreeSet::from([Feed::Reports, Feed::Secrets]);
     for (kind, namespace) in Kind::FIXED.iter().map(|kind| (kind.clone(), only.clone())).chain(global) {
         // Only a Cluster is sure to carry the filter's label.
-        let filter = settings.watch_filter.as_ref().filter(|_| kind == Kind::Cluster);
+        let filter = if kind == Kind::Cluster { settings.watch_filter.as_ref() } else { None };
         let selector = filter.map(|value| format!("{}={value}", names::WATCH_FILTER));
         feeds.insert(Feed::Objects(kind.clone(), namespace.clone()));
         tasks.spawn(objects(handle.clone(), kind, namespace, selector));
@@ -106,7 +107,7 @@ pub(super) async fn link(handle: Handle, cluster: ClusterKey, epoch: Epoch) {
     let send = |event| handle.send(Message::Input(Input::Node(cluster.clone(), epoch, event)));
     let workload = loop {
         let pause = tokio::time::sleep(RETRY);
-        let fault = match handle.management.workload(&cluster.namespace, &cluster.name).await {
+        let fault = match handle.management.workload(cluster.namespace(), cluster.name()).await {
             Ok(workload) => break workload,
             Err(fault) => fault,
         };

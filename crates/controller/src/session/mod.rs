@@ -1,6 +1,7 @@
 //! One engine with its watches and requests. Dropping the session's future ends them all.
 
 mod feeds;
+mod handle;
 mod requests;
 
 use std::collections::HashMap;
@@ -15,34 +16,13 @@ use tokio::sync::mpsc;
 use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::Instant;
 
-use crate::engine::{Action, ClusterKey, Engine, Epoch, Input};
-use crate::{Settings, Shared};
+use self::handle::{Handle, Message};
+use crate::Settings;
+use crate::engine::{Action, ClusterKey, Engine, Epoch};
+use crate::shared::{RETRY, Shared};
 
 /// Bounds what watches can pile up while the engine is busy.
 const INBOX: usize = 256;
-
-#[expect(clippy::large_enum_variant, reason = "nearly every message is an input")]
-enum Message {
-    Input(Input),
-    Connected(ClusterKey, Epoch, Option<Workload>),
-    /// An API version stopped being served, as after an upgrade of core.
-    Rediscover,
-}
-
-/// What every task of a session has.
-#[derive(Clone)]
-struct Handle {
-    management: Management,
-    shared: Arc<Shared>,
-    inbox: mpsc::Sender<Message>,
-}
-
-impl Handle {
-    async fn send(&self, message: Message) {
-        // The inbox closes only as the session ends, and this task with it.
-        self.inbox.send(message).await.ok();
-    }
-}
 
 struct Link {
     epoch: Epoch,
@@ -90,7 +70,8 @@ pub(crate) async fn run(management: Management, identity: Uid, settings: &Settin
     let feeds = feeds::start(&session.handle, settings, &mut session.tasks);
     let mut engine = Engine::new(settings.clone(), identity, feeds);
     let clock = Clock(Timestamp::now(), Instant::now());
-    let (mut batch, mut was_warm) = (Vec::new(), false);
+    let mut batch = Vec::new();
+    let mut was_warm = false;
     loop {
         tokio::select! {
             _ = messages.recv_many(&mut batch, INBOX) => {}
@@ -99,7 +80,7 @@ pub(crate) async fn run(management: Management, identity: Uid, settings: &Settin
                 if ended.is_err_and(|error| error.is_panic()) {
                     // The engine would wait for that task's result for ever.
                     tracing::error!("a task panicked, so everything is listed again");
-                    return tokio::time::sleep(crate::RETRY).await;
+                    return tokio::time::sleep(RETRY).await;
                 }
                 continue;
             }
@@ -112,7 +93,7 @@ pub(crate) async fn run(management: Management, identity: Uid, settings: &Settin
                         link.workload = workload;
                     }
                 }
-                Message::Rediscover => return tokio::time::sleep(crate::RETRY).await,
+                Message::Rediscover => return tokio::time::sleep(RETRY).await,
             }
         }
         for action in engine.advance(clock.now()) {

@@ -8,7 +8,7 @@ use k8s_openapi::api::core::v1::Event;
 use kube::Api;
 use kube::api::PostParams;
 
-use super::{Handle, Message};
+use super::handle::{Handle, Message};
 use crate::engine::{ClusterKey, Done, Epoch, Input, Request};
 use crate::metrics::Touched;
 
@@ -64,18 +64,20 @@ pub(super) async fn perform(
         }
         Request::ReadMachine { member, name } => {
             let result =
-                management.get(&Kind::Machine, &cluster.namespace, &name).await.and_then(|seen| match seen {
-                    Some(Seen { view: Some(Object::Machine(machine)), .. }) => Ok(machine),
-                    Some(_) => Err(Failure::Undecodable.into()),
-                    None => Err(Failure::NotFound.into()),
-                });
+                management.get(&Kind::Machine, cluster.namespace(), &name).await.and_then(
+                    |seen| match seen {
+                        Some(Seen { view: Some(Object::Machine(machine)), .. }) => Ok(machine),
+                        Some(_) => Err(Failure::Undecodable.into()),
+                        None => Err(Failure::NotFound.into()),
+                    },
+                );
             Done::ReadMachine(member, handle.observe(Touched::Management, (&cluster, name.as_str()), result))
         }
         Request::Confirm { group, plan } => {
             let result = management.confirm(&plan).await;
             let result = handle.observe(
                 Touched::Management,
-                (&cluster, group.as_ref().map_or("", |id| id.name.as_str())),
+                (&cluster, group.id().map_or("", |id| id.name.as_str())),
                 result,
             );
             Done::Confirm(group, result)

@@ -9,6 +9,7 @@ use capi_label_sync_plan::{Kind, Object};
 use fastrand::Rng;
 use jiff::Timestamp;
 
+use super::patches::apply_labels;
 use super::servers::Servers;
 
 #[derive(Default)]
@@ -61,12 +62,6 @@ impl Core {
 
 fn applied(machine: &Machine, template: &Labels) -> Machine {
     let mut new = machine.clone();
-    new.meta
-        .labels
-        .retain(|key, _| !machine.core_labels.contains(key) || machine.claimed_labels.contains(key));
-    new.claimed_labels
-        .retain(|key| template.get(key).is_none_or(|value| machine.meta.labels.get(key) == Some(value)));
-    new.core_labels = template.keys().cloned().collect();
-    new.meta.labels.extend(template.clone());
+    apply_labels(&mut new.meta.labels, template, &mut new.core_labels, &mut new.claimed_labels);
     new
 }

@@ -5,6 +5,9 @@ use std::collections::BTreeMap;
 use capi_label_sync_api::view::{Machine, Node};
 use capi_label_sync_api::{LabelKey, LabelValue, TaintId, Uid};
 
+/// The deployments' selectors need a Machine to lack this key. They also need their templates' `pool=gpu`.
+pub(super) const UNSELECTED: &str = "example.com/unselected";
+
 #[derive(Default)]
 pub(super) struct Judge {
     /// For each key, the last value that the operator removed. A move is no removal.
@@ -19,28 +22,40 @@ fn number(value: &LabelValue) -> Option<u32> {
     value.as_str().parse().ok()
 }
 
-/// A Node's labels and taints as one map, since the same promises cover both.
+/// A Node's labels and taints as one map, since the same promises cover both. The template's `pool=gpu` is
+/// left out: it arrives whenever the key is in scope.
 pub(super) fn keys_of(node: &Node) -> BTreeMap<LabelKey, LabelValue> {
     let taints = node.taints.iter().filter(|taint| !taint.is(&TaintId::gate()));
     let taints = taints.map(|taint| (format!("taint-{}", taint.key).parse().unwrap(), taint.value.clone()));
-    node.labels.clone().into_iter().chain(taints).collect()
+    let labels = node
+        .labels
+        .clone()
+        .into_iter()
+        .filter(|(key, value)| (key.as_str(), value.as_str()) != ("pool", "gpu"));
+    labels.chain(taints).collect()
 }
 
 impl Judge {
     pub(super) fn machine_written(old: &Machine, new: &Machine) {
-        assert_eq!(
-            old.meta.labels.get("pool"),
-            new.meta.labels.get("pool"),
-            "no rollout: a selector key changed"
-        );
+        for key in ["pool", UNSELECTED] {
+            assert_eq!(
+                old.meta.labels.get(key),
+                new.meta.labels.get(key),
+                "no rollout: a selector's {key} changed"
+            );
+        }
         assert_eq!(old.core_labels, new.core_labels, "no fight: a key was taken from core");
     }
 
     pub(super) fn node_written(&mut self, old: &Node, new: &Node, writer: &str) {
-        let (before, after, name) = (keys_of(old), keys_of(new), &new.name);
+        let before = keys_of(old);
+        let after = keys_of(new);
+        let name = &new.name;
         for (key, value) in before.iter().filter(|(key, value)| after.get(*key) != Some(value)) {
             assert!(!key.as_str().ends_with("theirs"), "only its own: {writer} changed {key} on {name}");
-            if let Some(value) = number(value).filter(|_| !after.contains_key(key)) {
+            if !after.contains_key(key)
+                && let Some(value) = number(value)
+            {
                 let withdrawn = self.withdrawn.get(key).copied().unwrap_or(0);
                 assert!(
                     value <= withdrawn,

@@ -1,12 +1,12 @@
 //! The engine against a model of the servers and of core, in simulated time.
 //!
-//! Watch events and requests are delayed, fail and get lost, and the engine is restarted. `operator` makes the
-//! edits, and `judge` checks the six promises on every write.
+//! Watch events and requests are delayed, fail and get lost, watches list again, and the engine is restarted.
+//! `operator` makes the edits, and `judge` checks the six promises on every write.
 
 mod core;
 mod judge;
-mod limits;
 mod operator;
+mod patches;
 mod servers;
 mod wire;
 
@@ -24,7 +24,8 @@ fn seeds() -> std::ops::Range<u64> {
 fn random_edits_and_faults_keep_the_six_promises() {
     for seed in seeds() {
         println!("seed {seed}");
-        let (mut model, mut operator) = (Model::new(seed, 3), Operator::default());
+        let mut model = Model::new(seed, 3);
+        let mut operator = Operator::default();
         for _ in 0..60 {
             operator.act(&mut model);
             let pause = [0, 20, 300, 1500][model.rng.usize(..4)];
@@ -34,6 +35,8 @@ fn random_edits_and_faults_keep_the_six_promises() {
         model.run_for(Duration::from_secs(10));
         operator.assert_delivered(&model);
         assert!(model.servers.reports_are_fresh_and_synced(), "{:#?}", model.servers.reports);
+        let refusals = &model.servers.reports["md-live-md"].status.as_ref().unwrap().refusals;
+        assert!(refusals.iter().any(|it| it.reason == "UsedBySelector"), "no selector's key was offered");
 
         let writes = model.writes;
         model.run_for(Duration::from_secs(30));
@@ -45,18 +48,21 @@ fn random_edits_and_faults_keep_the_six_promises() {
 
 #[test]
 fn a_thousand_nodes_cost_one_write_each_and_about_one_report_a_second() {
-    let (mut model, mut operator) = (Model::new(1, 1000), Operator::default());
+    let mut model = Model::new(1, 1000);
+    let mut operator = Operator::default();
     model.calm_down();
     model.servers.core_reaches_nodes = false;
     model.run_for(Duration::from_secs(10));
     for _ in ["add", "change"] {
-        let (before, start) = (model.writes, model.now);
+        let before = model.writes;
+        let start = model.now;
         operator.relabel_group(&mut model);
-        while !model.servers.reports_are_fresh_and_synced() {
-            model.run_for(Duration::from_millis(500));
-        }
+        Operator::wait_for_synced(&mut model);
+        // An Event follows the answer to its report.
+        model.run_for(Duration::from_millis(200));
         operator.assert_delivered(&model);
-        let (writes, seconds) = (model.writes, model.now.duration_since(start).as_secs());
+        let writes = model.writes;
+        let seconds = model.now.duration_since(start).as_secs();
         assert_eq!(writes.machines - before.machines, 1000);
         assert_eq!(writes.nodes - before.nodes, 1002, "the deployment's, and the pool's two");
         assert_eq!(writes.machine_reads, before.machine_reads);

@@ -9,9 +9,10 @@ use capi_label_sync_api::{LabelKey, LabelValue, Labels};
 use capi_label_sync_plan::{Kind, Object};
 use serde_json::json;
 
-use super::judge::keys_of;
-use super::servers::{Servers, namespace, parse, seen};
+use super::judge::{UNSELECTED, keys_of};
+use super::servers::{Servers, Watch};
 use super::wire::Model;
+use crate::engine::fixtures::{namespace, parse, seen};
 
 const KEYS: [&str; 5] =
     ["node.cluster.x-k8s.io/a", "node-role.kubernetes.io/b", "example.com/c", "example.com/d", "taint-e"];
@@ -50,6 +51,22 @@ impl Operator {
         servers.put(Object::NodeLabelPolicy(parse::<Policy>(json!({"metadata": metadata, "spec": spec}))));
     }
 
+    /// Offers the deployments' selector keys values that would strand their Machines, from one source or the other.
+    fn offer_selector_keys(&mut self, servers: &mut Servers, home: Home) {
+        self.counter += 1;
+        let value = format!("other-{}", self.counter);
+        if home == Home::Policy {
+            let metadata = json!({"namespace": "prod", "name": "q", "uid": "q", "generation": self.counter});
+            let spec =
+                json!({"groupKinds": ["MachineDeployment"], "labels": {"pool": value, UNSELECTED: value}});
+            servers.put(Object::NodeLabelPolicy(parse(json!({"metadata": metadata, "spec": spec}))));
+            return;
+        }
+        let mut deployment = servers.group(&Kind::MachineDeployment, "live-md");
+        deployment.meta.labels.extend(parse::<Labels>(json!({"pool": value, UNSELECTED: value})));
+        servers.put(Object::MachineDeployment(deployment));
+    }
+
     fn write(&mut self, servers: &mut Servers, home: Home, key: &LabelKey, value: Option<u32>) {
         if home == Home::Policy {
             set(&mut self.policy_labels, key, value);
@@ -81,7 +98,7 @@ impl Operator {
     }
 
     /// Ends any outage, and waits as `status --wait` does.
-    fn wait_for_synced(model: &mut Model) {
+    pub(super) fn wait_for_synced(model: &mut Model) {
         model.end_outages();
         for _ in 0..600 {
             if model.servers.reports_are_fresh_and_synced() {
@@ -112,14 +129,27 @@ impl Operator {
         }
     }
 
+    /// Answers alone carry two values to the Nodes, and another watch lists before the Machines' catches up.
+    fn edit_behind_a_stalled_watch(&mut self, model: &mut Model, key: &LabelKey) {
+        let Some((home, _)) = self.wanted.get(key).copied() else { return };
+        model.stall(Watch::Objects(Kind::Machine), Duration::from_secs(4));
+        for _ in 0..2 {
+            self.give(&mut model.servers, key.clone(), home);
+            model.run_for(Duration::from_secs(1));
+        }
+        model.break_a_watch();
+    }
+
     pub(super) fn act(&mut self, model: &mut Model) {
         if self.counter == 0 {
             self.put_policy(&mut model.servers);
+            self.offer_selector_keys(&mut model.servers, Home::Policy);
         }
         let key: LabelKey = KEYS[model.rng.usize(..KEYS.len())].parse().unwrap();
         let home = [Home::Template, Home::Group, Home::Policy][model.rng.usize(..3)];
         let node = model.rng.choice(model.servers.nodes.values()).unwrap().clone();
-        let (servers, choice) = (&mut model.servers, model.rng.u8(..24));
+        let choice = model.rng.u8(..29);
+        let servers = &mut model.servers;
         println!("{} act {choice}: {key} {home:?} {} {:?}", model.now, node.name, self.wanted.get(&key));
         match choice {
             0 | 1 if self.wanted.contains_key(&key) => {
@@ -152,6 +182,9 @@ impl Operator {
                     servers.announce_report(Watched::Deleted(seen(&report.meta, None)));
                 }
             }
+            11 => self.offer_selector_keys(servers, home),
+            12 | 13 => model.break_a_watch(),
+            14 => self.edit_behind_a_stalled_watch(model, &key),
             _ => {
                 let home = if key.as_str() == "taint-e" { Home::Policy } else { home };
                 self.edit(model, key, home);

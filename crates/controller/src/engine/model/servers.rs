@@ -2,16 +2,17 @@
 
 use std::collections::BTreeMap;
 
-use capi_label_sync_access::{Failure, NodeEvent, Seen, Watched};
+use capi_label_sync_access::{Failure, NodeEvent, Watched, patch};
 use capi_label_sync_api::report::NodeLabelReport;
 use capi_label_sync_api::view::{Group, Machine, Meta, Node, Report};
-use capi_label_sync_api::{Name, Namespace, ResourceVersion, names};
+use capi_label_sync_api::{Name, ResourceVersion, names};
 use capi_label_sync_plan::{Installation, Inventory, Kind, MachineChange, NodeChange, Object};
-use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
+use kube::api::{ApiResource, GroupVersionKind};
+use serde_json::json;
 
-use super::judge::Judge;
-use crate::engine::{Feed, Input};
+use super::judge::{Judge, UNSELECTED};
+use super::patches;
+use crate::engine::fixtures::{group, meta, namespace, parse, seen};
 
 pub(super) const KINDS: [Kind; 6] = [
     Kind::Cluster,
@@ -22,36 +23,41 @@ pub(super) const KINDS: [Kind; 6] = [
     Kind::Machine,
 ];
 
-pub(super) fn parse<T: DeserializeOwned>(value: Value) -> T {
-    serde_json::from_value(value).unwrap()
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Watch {
+    Objects(Kind),
+    Reports,
+    Nodes,
 }
 
-pub(super) fn namespace() -> Namespace {
-    "prod".into()
+impl Watch {
+    pub(super) fn of_management() -> impl Iterator<Item = Self> {
+        KINDS.into_iter().map(Self::Objects).chain([Self::Reports])
+    }
+
+    pub(super) fn listing(&self) -> Event {
+        match self {
+            Self::Objects(kind) => Event::Object(kind.clone(), Watched::Listing),
+            Self::Reports => Event::Report(Watched::Listing),
+            Self::Nodes => Event::Node(NodeEvent::Listing),
+        }
+    }
 }
 
-pub(super) fn seen<T>(meta: &Meta, view: Option<T>) -> Seen<T> {
-    let Meta { namespace, name, uid, resource_version, .. } = meta.clone();
-    Seen { namespace, name, uid, resource_version, view }
-}
-
-pub(super) fn meta(name: &str, owner: Option<(&str, String)>) -> Value {
-    let owner = owner.map(|(kind, name)| {
-        json!({"apiVersion": "cluster.x-k8s.io/v1beta2", "kind": kind, "name": name, "uid": name, "controller": true})
-    });
-    json!({"namespace": "prod", "name": name, "uid": name, "ownerReferences": Vec::from_iter(owner)})
-}
-
-pub(super) fn group(kind: &str, cluster: &str, metadata: &Value) -> Group {
-    let labels = json!({"pool": "gpu"});
-    let spec = json!({"clusterName": cluster, "selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}}});
-    parse(json!({"apiVersion": "cluster.x-k8s.io/v1beta2", "kind": kind, "metadata": metadata, "spec": spec}))
-}
-
-#[expect(clippy::large_enum_variant, reason = "a test")]
 pub(super) enum Event {
-    Management(Feed, Input),
+    Object(Kind, Watched<Object>),
+    Report(Watched<Report>),
     Node(NodeEvent),
+}
+
+impl Event {
+    pub(super) fn watch(&self) -> Watch {
+        match self {
+            Self::Object(kind, _) => Watch::Objects(kind.clone()),
+            Self::Report(_) => Watch::Reports,
+            Self::Node(_) => Watch::Nodes,
+        }
+    }
 }
 
 pub(super) struct Servers {
@@ -83,18 +89,18 @@ impl Servers {
             version: 0,
         };
         for cluster in ["live", "dead"] {
-            let (deployment, set) = (format!("{cluster}-md"), format!("{cluster}-ms"));
+            let deployment = format!("{cluster}-md");
+            let set = format!("{cluster}-ms");
             servers.put(Object::Cluster(parse(json!({"metadata": meta(cluster, None)}))));
-            servers.put(Object::MachineDeployment(group(
-                "MachineDeployment",
-                cluster,
-                &meta(&deployment, None),
-            )));
-            servers.put(Object::MachineSet(group(
-                "MachineSet",
-                cluster,
-                &meta(&set, Some(("MachineDeployment", deployment))),
-            )));
+            let selecting = |kind, metadata| {
+                let mut group = group(kind, cluster, &metadata);
+                let absent = json!({"key": UNSELECTED, "operator": "DoesNotExist"});
+                group.selector = parse(json!({"matchLabels": {"pool": "gpu"}, "matchExpressions": [absent]}));
+                group
+            };
+            servers.put(Object::MachineDeployment(selecting("MachineDeployment", meta(&deployment, None))));
+            let owner = Some(("MachineDeployment", deployment.as_str()));
+            servers.put(Object::MachineSet(selecting("MachineSet", meta(&set, owner))));
         }
         let mut pool = group("MachinePool", "live", &meta("pool", None));
         pool.provider_ids = ["pool-a".into(), "pool-b".into()].into();
@@ -143,13 +149,26 @@ impl Servers {
     }
 
     pub(super) fn announce(&mut self, kind: Kind, event: Watched<Object>) {
-        self.events
-            .push(Event::Management(Feed::Objects(kind.clone(), None), Input::Object(kind, None, event)));
+        self.events.push(Event::Object(kind, event));
     }
 
-    /// A list of one kind, as a watch begins with.
-    pub(super) fn list(&mut self, kind: &Kind) {
-        self.announce(kind.clone(), Watched::Listing);
+    /// The answer to a list, from after its `Listing` on.
+    pub(super) fn list(&mut self, watch: &Watch) {
+        match watch {
+            Watch::Objects(kind) => self.list_objects(kind),
+            Watch::Reports => {
+                for report in self.reports.clone().into_values() {
+                    self.announce_report(Watched::Put(seen(&report.meta.clone(), Some(report))));
+                }
+                self.announce_report(Watched::Listed);
+            }
+            Watch::Nodes => {
+                self.events.push(Event::Node(NodeEvent::Listed(self.nodes.values().cloned().collect())));
+            }
+        }
+    }
+
+    fn list_objects(&mut self, kind: &Kind) {
         for (namespace, name) in self.inventory.names(kind) {
             let inventory = &self.inventory;
             let group = || inventory.group(kind, &namespace, &name).cloned();
@@ -172,7 +191,7 @@ impl Servers {
     }
 
     pub(super) fn announce_report(&mut self, event: Watched<Report>) {
-        self.events.push(Event::Management(Feed::Reports, Input::Report(event)));
+        self.events.push(Event::Report(event));
     }
 
     pub(super) fn put_node(&mut self, mut node: Node) -> Node {
@@ -199,11 +218,12 @@ impl Servers {
     }
 
     pub(super) fn add_machine(&mut self, cluster: &str) {
-        let (name, set) = (format!("m{}", self.next_version()), format!("{cluster}-ms"));
+        let name = format!("m{}", self.next_version());
+        let set = format!("{cluster}-ms");
         let template = self.group(&Kind::MachineSet, &set).template_labels.valid;
         let spec = json!({"clusterName": cluster, "providerID": name});
         let mut machine: Machine =
-            parse(json!({"metadata": meta(&name, Some(("MachineSet", set))), "spec": spec}));
+            parse(json!({"metadata": meta(&name, Some(("MachineSet", &set))), "spec": spec}));
         machine.core_labels = template.keys().cloned().collect();
         machine.meta.labels = template;
         self.put(Object::Machine(machine));
@@ -224,10 +244,10 @@ impl Servers {
 
     pub(super) fn write_machine(&mut self, meta: &Meta, change: &MachineChange) -> Result<Machine, Failure> {
         let old = self.machine(&meta.name)?;
-        if old.meta.resource_version != meta.resource_version {
-            return Err(Failure::Conflict);
-        }
-        let new = change.applied_to(&old);
+        let resource =
+            ApiResource::from_gvk(&GroupVersionKind::gvk(names::CORE_API_GROUP, "v1beta2", "Machine"));
+        let (_, patch) = patch::machine(&resource, meta, change);
+        let new = patches::machine(&old, &patch)?;
         Judge::machine_written(&old, &new);
         self.put(Object::Machine(new));
         self.machine(&meta.name)
@@ -240,10 +260,7 @@ impl Servers {
         conditional: bool,
     ) -> Result<Node, Failure> {
         let old = self.nodes.get(&sent.name).ok_or(Failure::NotFound)?.clone();
-        if old.uid != sent.uid || (conditional && old.resource_version != sent.resource_version) {
-            return Err(Failure::Conflict);
-        }
-        let new = change.applied_to(&old);
+        let new = patches::node(&old, &patch::node(sent, change, conditional))?;
         self.judge.node_written(&old, &new, "the controller");
         Ok(self.put_node(new))
     }
@@ -271,8 +288,10 @@ impl Servers {
     pub(super) fn reports_are_fresh_and_synced(&self) -> bool {
         self.inventory.groups(&namespace(), &"live".into()).iter().all(|id| {
             let plan = self.inventory.group_plan(&namespace(), id).unwrap();
-            let status =
-                self.reports.get(&crate::engine::report::name(id)).and_then(|report| report.status.as_ref());
+            let status = self
+                .reports
+                .get(&crate::engine::ids::report_name(id))
+                .and_then(|report| report.status.as_ref());
             status.is_some_and(|status| status.is_synced() && status.inputs == self.inventory.digests(&plan))
         })
     }

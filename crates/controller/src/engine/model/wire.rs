@@ -1,19 +1,22 @@
 //! Carries watch events, requests and answers between the engine and the servers: late, and not always.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use capi_label_sync_access::{Failure, NodeEvent, Watched};
+use capi_label_sync_access::{Failure, NodeEvent};
 use capi_label_sync_plan::{LinkFault, LinkFaultKind, Object};
 use fastrand::Rng;
 use jiff::Timestamp;
 
 use super::core::Core;
-use super::servers::{Event, KINDS, Servers, namespace, seen};
+use super::servers::{Event, KINDS, Servers, Watch};
 use crate::Settings;
+use crate::engine::fixtures::cluster_key;
 use crate::engine::{Action, ClusterKey, Done, Engine, Epoch, Feed, Input, Request};
 
 const CORE_PERIOD: Duration = Duration::from_millis(100);
+/// Far more than the largest test needs. An engine that takes this many without time passing is spinning.
+const MAX_TURNS_AT_ONE_TIME: u32 = 10_000;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) struct Writes {
@@ -29,6 +32,8 @@ pub(super) struct Writes {
 enum Message {
     ToEngine(Input),
     ToServer(ClusterKey, Epoch, Request),
+    /// The watch lists. As in a session, the engine hears so before the server is asked.
+    List(Watch),
     Core,
 }
 
@@ -41,8 +46,10 @@ pub(super) struct Model {
     core: Core,
     queue: BTreeMap<(Timestamp, u64), Message>,
     sent: u64,
-    /// When each watch's latest event arrives. A watch keeps its order. `None` is the Node watch.
-    arrivals: BTreeMap<Option<Feed>, Timestamp>,
+    /// When each watch's latest event arrives. A watch keeps its order.
+    arrivals: BTreeMap<Watch, Timestamp>,
+    /// These lose every event until they list.
+    broken: BTreeSet<Watch>,
     link: Option<Epoch>,
     is_workload_down: bool,
     is_calm: bool,
@@ -65,6 +72,7 @@ impl Model {
             queue: BTreeMap::new(),
             sent: 0,
             arrivals: BTreeMap::new(),
+            broken: BTreeSet::new(),
             link: None,
             is_workload_down: false,
             is_calm: false,
@@ -82,19 +90,13 @@ impl Model {
                 self.serve(request);
             }
         }
-        (self.engine, self.link, self.arrivals) = (engine(), None, BTreeMap::new());
+        self.engine = engine();
+        self.link = None;
+        self.arrivals.clear();
+        self.broken = [Watch::Nodes].into();
         self.servers.events.clear();
-        for kind in &KINDS {
-            self.servers.list(kind);
-        }
-        let reports: Vec<_> = self
-            .servers
-            .reports
-            .values()
-            .map(|report| Watched::Put(seen(&report.meta, Some(report.clone()))))
-            .collect();
-        for event in [Watched::Listing].into_iter().chain(reports).chain([Watched::Listed]) {
-            self.servers.announce_report(event);
+        for watch in Watch::of_management() {
+            self.relist(watch);
         }
         self.post(self.now, Message::Core);
     }
@@ -110,11 +112,47 @@ impl Model {
         }
     }
 
+    fn any_watch(&mut self) -> Watch {
+        let all: Vec<_> = Watch::of_management().chain([Watch::Nodes]).collect();
+        self.rng.choice(all).unwrap()
+    }
+
     /// One watch goes silent for up to three head starts.
     pub(super) fn stall_a_watch(&mut self) {
-        let feed = KINDS.get(self.rng.usize(..=KINDS.len())).map(|kind| Feed::Objects(kind.clone(), None));
-        let arrival = self.arrivals.entry(feed).or_default();
-        *arrival = (self.now + Duration::from_millis(self.rng.u64(..6000))).max(*arrival);
+        let watch = self.any_watch();
+        let time = Duration::from_millis(self.rng.u64(..6000));
+        self.stall(watch, time);
+    }
+
+    pub(super) fn stall(&mut self, watch: Watch, time: Duration) {
+        let arrival = self.arrivals.entry(watch).or_default();
+        *arrival = (self.now + time).max(*arrival);
+    }
+
+    /// One watch expires, misses what happens for a moment, and lists again while the others go on.
+    pub(super) fn break_a_watch(&mut self) {
+        let watch = self.any_watch();
+        if !self.broken.contains(&watch) {
+            self.relist(watch);
+        }
+    }
+
+    fn relist(&mut self, watch: Watch) {
+        self.post_watch_events();
+        self.broken.insert(watch.clone());
+        let at = self.next_arrival(&watch);
+        self.post(at, Message::List(watch));
+    }
+
+    fn list(&mut self, watch: &Watch) {
+        if *watch == Watch::Nodes && (self.is_workload_down || self.link.is_none()) {
+            return;
+        }
+        self.broken.remove(watch);
+        if let Some(listing) = self.input(watch.listing()) {
+            self.engine.handle(listing, self.now);
+        }
+        self.servers.list(watch);
     }
 
     /// Ends every fault, from when the last stalled watch has caught up.
@@ -126,12 +164,13 @@ impl Model {
     }
 
     fn relink(&mut self) {
-        let events = if self.is_workload_down {
-            vec![NodeEvent::Down(LinkFault { kind: LinkFaultKind::Unreachable, detail: "down".into() }, None)]
-        } else {
-            vec![NodeEvent::Listing, NodeEvent::Listed(self.servers.nodes.values().cloned().collect())]
-        };
-        self.servers.events.extend(events.into_iter().map(Event::Node));
+        if !self.is_workload_down {
+            return self.relist(Watch::Nodes);
+        }
+        self.post_watch_events();
+        self.broken.insert(Watch::Nodes);
+        let fault = LinkFault { kind: LinkFaultKind::Unreachable, detail: "down".into() };
+        self.post_event(Event::Node(NodeEvent::Down(fault, None)));
     }
 
     fn post(&mut self, at: Timestamp, message: Message) {
@@ -144,21 +183,33 @@ impl Model {
         self.now + Duration::from_millis(self.rng.u64(1..if is_slow { 900 } else { 100 }))
     }
 
+    fn next_arrival(&mut self, watch: &Watch) -> Timestamp {
+        let at = self.soon().max(self.arrivals.get(watch).copied().unwrap_or(self.now));
+        self.arrivals.insert(watch.clone(), at);
+        at
+    }
+
+    /// `None` for a Node's event while the engine has no link.
+    fn input(&self, event: Event) -> Option<Input> {
+        Some(match event {
+            Event::Object(kind, event) => Input::Object(kind, None, event),
+            Event::Report(event) => Input::Report(event),
+            Event::Node(event) => Input::Node(cluster_key("live"), self.link?, event),
+        })
+    }
+
+    fn post_event(&mut self, event: Event) {
+        let at = self.next_arrival(&event.watch());
+        if let Some(input) = self.input(event) {
+            self.post(at, Message::ToEngine(input));
+        }
+    }
+
     fn post_watch_events(&mut self) {
         for event in std::mem::take(&mut self.servers.events) {
-            let (feed, input) = match (event, self.link) {
-                (Event::Management(feed, input), _) => (Some(feed), input),
-                (Event::Node(NodeEvent::Put(_) | NodeEvent::Deleted(_)), _) if self.is_workload_down => {
-                    continue;
-                }
-                (Event::Node(event), Some(link)) => {
-                    (None, Input::Node(ClusterKey::new(&namespace(), &"live".into()), link, event))
-                }
-                (Event::Node(_), None) => continue,
-            };
-            let at = self.soon().max(self.arrivals.get(&feed).copied().unwrap_or(self.now));
-            self.arrivals.insert(feed, at);
-            self.post(at, Message::ToEngine(input));
+            if !self.broken.contains(&event.watch()) {
+                self.post_event(event);
+            }
         }
     }
 
@@ -221,7 +272,7 @@ impl Model {
                 let at = self.soon();
                 self.post(at, Message::ToServer(cluster, epoch, request));
             }
-            Action::Connect(cluster, epoch) if cluster.name.as_str() == "live" => {
+            Action::Connect(cluster, epoch) if cluster.name().as_str() == "live" => {
                 self.link = Some(epoch);
                 self.relink();
             }
@@ -246,6 +297,7 @@ impl Model {
 
     pub(super) fn run_for(&mut self, time: Duration) {
         let end = self.now + time;
+        let mut turns = 0;
         loop {
             self.post_watch_events();
             let next = self
@@ -256,14 +308,18 @@ impl Model {
                 .chain(self.engine.wake_at())
                 .min();
             let Some(next) = next.filter(|next| *next <= end) else { break };
+            turns = if next > self.now { 0 } else { turns + 1 };
+            assert!(turns < MAX_TURNS_AT_ONE_TIME, "the engine spins at {}", self.now);
             self.now = self.now.max(next);
             if let Some(due) = self.queue.first_entry().filter(|first| first.key().0 <= self.now) {
                 match due.remove() {
                     Message::ToEngine(input) => self.engine.handle(input, self.now),
                     Message::ToServer(cluster, epoch, request) => {
-                        let (done, at) = (self.serve(request), self.soon());
+                        let done = self.serve(request);
+                        let at = self.soon();
                         self.post(at, Message::ToEngine(Input::Done(cluster, epoch, done)));
                     }
+                    Message::List(watch) => self.list(&watch),
                     Message::Core => {
                         self.core.work(&mut self.servers, &mut self.rng, self.now);
                         self.post(self.now + CORE_PERIOD, Message::Core);

@@ -71,7 +71,8 @@ impl Candidate {
     }
 
     async fn write(&mut self, holder: Option<String>) -> Result<(), Error> {
-        let (sent, now) = (Instant::now(), MicroTime(Timestamp::now()));
+        let sent = Instant::now();
+        let now = MicroTime(Timestamp::now());
         let changes_hands = holder.is_some() && holder.as_deref() != self.holder();
         let mut lease = self.seen.as_ref().map(|(lease, _)| lease.clone()).unwrap_or_default();
         lease.metadata.name = Some(self.name.to_string());
@@ -83,14 +84,16 @@ impl Candidate {
             spec.acquire_time = Some(now.clone());
             spec.lease_transitions = Some(spec.lease_transitions.map_or(0, |count| count.saturating_add(1)));
         }
-        (spec.holder_identity, spec.renew_time, spec.lease_duration_seconds) =
-            (holder, Some(now), Some(LEASE_SECONDS));
+        spec.holder_identity = holder;
+        spec.renew_time = Some(now);
+        spec.lease_duration_seconds = Some(LEASE_SECONDS);
         let params = PostParams { field_manager: Some(names::FIELD_MANAGER.to_owned()), dry_run: false };
         let written = match self.seen {
             Some(_) => self.leases.replace(self.name.as_str(), &params, &lease).await?,
             None => self.leases.create(&params, &lease).await?,
         };
-        (self.seen, self.renewed) = (Some((written, Instant::now())), sent);
+        self.seen = Some((written, Instant::now()));
+        self.renewed = sent;
         Ok(())
     }
 
@@ -168,3 +171,6 @@ impl Candidate {
         }
     }
 }
+
+#[cfg(test)]
+mod tests;

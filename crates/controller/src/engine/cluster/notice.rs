@@ -3,6 +3,7 @@
 use capi_label_sync_api::report::{Finding, ReportStatus};
 use capi_label_sync_api::view::Group;
 use capi_label_sync_api::{TaintId, names};
+use capi_label_sync_plan::Reason;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Event, EventSource, ObjectReference};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
@@ -10,14 +11,14 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
 const MAX_MESSAGE: usize = 1000;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Notice {
-    pub warning: bool,
-    pub reason: &'static str,
-    pub message: String,
+pub struct Notice {
+    warning: bool,
+    reason: &'static str,
+    message: String,
 }
 
 impl Notice {
-    pub(crate) fn hold_expired(taint: &TaintId, nodes: u32) -> Self {
+    pub fn hold_expired(taint: &TaintId, nodes: u32) -> Self {
         let message = format!(
             "restart taint {taint} was lifted from {nodes} Node(s) after its maxHoldSeconds. \
              Check the agent that should have removed it."
@@ -26,15 +27,11 @@ impl Notice {
     }
 
     /// What a new report says that the one before did not. `announced` is the last one said to be synced.
-    pub(crate) fn between(
-        before: Option<&ReportStatus>,
-        after: &ReportStatus,
-        announced: &Wants,
-    ) -> Vec<Self> {
+    pub fn between(before: Option<&ReportStatus>, after: &ReportStatus, announced: &Wants) -> Vec<Self> {
         let mut notices = Vec::new();
-        let mut warn = |reason, list: fn(&ReportStatus) -> &Vec<Finding>, only: Option<&str>| {
+        let mut warn = |reason, list: fn(&ReportStatus) -> &Vec<Finding>, only: Option<Reason>| {
             let is_news = |finding: &&Finding| {
-                only.is_none_or(|only| finding.reason == only)
+                only.is_none_or(|only| Reason::parse(&finding.reason) == Some(only))
                     && !before
                         .is_some_and(|before| list(before).iter().any(|old| old.message == finding.message))
             };
@@ -45,8 +42,8 @@ impl Notice {
             }
         };
         warn("Refused", |status| &status.refusals, None);
-        warn("Contested", |status| &status.obstacles, Some("Contested"));
-        warn("AutoscalerHint", |status| &status.warnings, Some("AutoscalerHint"));
+        warn("Contested", |status| &status.obstacles, Some(Reason::Contested));
+        warn("AutoscalerHint", |status| &status.warnings, Some(Reason::AutoscalerHint));
         if let Some(synced) =
             after.synced().filter(|synced| synced.is_true() && Wants::of(after) != *announced)
         {
@@ -55,7 +52,7 @@ impl Notice {
         notices
     }
 
-    pub(crate) fn on(self, group: &Group, now: Timestamp) -> Event {
+    pub fn on(self, group: &Group, now: Timestamp) -> Event {
         let namespace = Some(group.meta.namespace.to_string());
         Event {
             metadata: ObjectMeta {
@@ -86,10 +83,10 @@ impl Notice {
 
 /// What a group's Nodes should have. A new Machine or a mended Node doesn't change it, and so is no Event.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Wants(Vec<String>);
+pub struct Wants(Vec<String>);
 
 impl Wants {
-    pub(crate) fn of(status: &ReportStatus) -> Self {
+    pub fn of(status: &ReportStatus) -> Self {
         let labels = status.labels.iter().map(|label| format!("{}={}", label.key, label.value));
         let annotations = status.annotations.iter().map(ToString::to_string);
         Self(labels.chain(annotations).chain(status.taints.iter().cloned()).collect())

@@ -1,0 +1,12 @@
+//! What the watches have shown. Each cache takes in events and answers, and says what changed.
+
+mod feed;
+mod floors;
+mod objects;
+mod reports;
+mod secrets;
+
+pub use floors::Floors;
+pub use objects::{ObjectChange, Objects};
+pub use reports::{ReportChange, Reports};
+pub use secrets::Secrets;

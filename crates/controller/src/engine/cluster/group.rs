@@ -1,0 +1,294 @@
+//! One group: its plan, and the requests that are made for it as a whole.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use capi_label_sync_access::Failure;
+use capi_label_sync_api::record::{PolicyRef, Record, RecordError};
+use capi_label_sync_api::report::{NodeCounts, ReportStatus};
+use capi_label_sync_api::view::Report;
+use capi_label_sync_api::{GroupKind, TaintId};
+use capi_label_sync_plan::{GroupPlan, Issue, LabelClock, Summary};
+use jiff::Timestamp;
+
+use super::agenda::{Agenda, Due};
+use super::confirm::Confirmation;
+use super::env::Env;
+use super::expiries::Expiries;
+use super::link::Link;
+use super::member::{GroupView, MemberState};
+use super::notice::Notice;
+use super::report::ReportObject;
+use super::reporter::{GroupReporter, Urgency};
+use super::tally::Tally;
+use crate::engine::ids::{GroupKey, MemberId};
+use crate::engine::message::{Action, Request};
+use crate::engine::policy_status::PolicyShare;
+
+pub struct GroupState {
+    plan: Arc<GroupPlan>,
+    /// What the author of each of its policies has to correct.
+    problems: BTreeMap<PolicyRef, Vec<Issue>>,
+    template_clock: LabelClock,
+    /// The record as the report last had it. It outlives a deleted report, and goes into the next.
+    pool_record: Result<Record, RecordError>,
+    confirmation: Confirmation,
+    reporter: GroupReporter,
+    expiries: Expiries,
+    /// `None` until the members have been summed under `plan`.
+    tally: Option<Tally>,
+}
+
+fn problems(plan: &GroupPlan) -> BTreeMap<PolicyRef, Vec<Issue>> {
+    let all = plan.policies().map(|(id, _)| (id.clone(), plan.problems_of(id)));
+    all.filter(|(_, problems)| !problems.is_empty()).collect()
+}
+
+fn stored_report<'a>(plan: &GroupPlan, env: &Env<'a>) -> Option<&'a Report> {
+    env.reports.of(plan.namespace(), plan.id()?)
+}
+
+impl GroupState {
+    pub fn new(plan: GroupPlan, env: &Env<'_>) -> Self {
+        let stored = stored_report(&plan, env);
+        let mut reporter = GroupReporter::new(stored.and_then(|report| report.status.as_ref()));
+        reporter.touch();
+        Self {
+            problems: problems(&plan),
+            template_clock: LabelClock::new(env.now),
+            pool_record: stored.map_or_else(|| Ok(Record::default()), Report::record),
+            confirmation: Confirmation::default(),
+            reporter,
+            expiries: Expiries::default(),
+            tally: None,
+            plan: Arc::new(plan),
+        }
+    }
+
+    pub fn replace_plan(&mut self, plan: GroupPlan, env: &Env<'_>) {
+        self.template_clock.observe(self.plan.template(), plan.template(), env.now, env.settings.head_start);
+        self.problems = problems(&plan);
+        self.plan = Arc::new(plan);
+        self.tally = None;
+        self.confirmation.plan_changed();
+        self.reporter.plan_changed();
+    }
+
+    pub fn plan(&self) -> &GroupPlan {
+        &self.plan
+    }
+
+    pub fn view(&self) -> GroupView<'_> {
+        GroupView {
+            plan: &self.plan,
+            template_clock: &self.template_clock,
+            pool_record: self.pool_record.as_ref().map_err(|cause| *cause),
+            confirmation: &self.confirmation,
+        }
+    }
+
+    pub fn node_counts(&self) -> Option<&NodeCounts> {
+        self.tally.as_ref().map(Tally::nodes)
+    }
+
+    pub fn policy_shares(&self) -> impl Iterator<Item = PolicyShare<'_>> {
+        self.plan.policies().map(|(id, _)| {
+            let foreseen = self.problems.get(id).map_or(&[][..], Vec::as_slice);
+            let summed = self.tally.as_ref().zip(self.plan.group());
+            (id, summed.map(|(tally, group)| tally.share_of(id, group, foreseen)))
+        })
+    }
+
+    /// An empty pool's record may be waiting for a Node to go.
+    pub fn has_record_without_instances(&self) -> bool {
+        self.plan.group().is_some_and(|pool| pool.provider_ids.is_empty())
+            && self.pool_record.as_ref().is_ok_and(|record| !record.is_empty())
+    }
+
+    /// `stored` is `None` when the report was deleted. Says whether the instances must be planned again.
+    pub fn take_record(&mut self, stored: Option<Result<Record, RecordError>>) -> bool {
+        let record = stored.unwrap_or_else(|| Ok(self.pool_record.clone().unwrap_or_default()));
+        let is_news = record != self.pool_record;
+        self.pool_record = record;
+        is_news
+    }
+
+    pub fn touch_report(&mut self, agenda: &mut Agenda) {
+        self.reporter.touch();
+        agenda.mark_group(self.key());
+    }
+
+    pub fn want_confirmation(&mut self, agenda: &mut Agenda) {
+        self.confirmation.want();
+        agenda.mark_group(self.key());
+    }
+
+    pub fn hold_expired(&mut self, taint: TaintId, agenda: &mut Agenda, now: Timestamp) {
+        self.expiries.add(taint, now);
+        agenda.mark_group(self.key());
+    }
+
+    pub fn confirmed(&mut self, result: Result<bool, Failure>, now: Timestamp) {
+        self.confirmation.finish(result, now);
+    }
+
+    pub fn report_written(
+        &mut self,
+        result: Result<&Report, Failure>,
+        agenda: &mut Agenda,
+        env: &mut Env<'_>,
+    ) {
+        let notices = self.reporter.finish_write(result.map(|report| report.status.as_ref()), env.now);
+        self.announce(notices, env);
+        self.touch_report(agenda);
+    }
+
+    /// Does what is due, and returns the requests that it takes. `members` is read only for a review.
+    pub fn attend<'a>(
+        &mut self,
+        members: impl Iterator<Item = (&'a MemberId, &'a MemberState)>,
+        link: &Link,
+        agenda: &mut Agenda,
+        env: &mut Env<'_>,
+    ) -> Vec<Request> {
+        let mut requests = Vec::new();
+        if self.proceed_or_wake(self.confirmation.due(env.now), agenda) {
+            self.confirmation.start(env.now);
+            requests.push(Request::Confirm { group: self.key(), plan: self.plan.clone() });
+        }
+        if self.proceed_or_wake(self.expiries.due(env.now), agenda) {
+            let notices = self.expiries.take_notices();
+            self.announce(notices, env);
+        }
+        if !link.is_connecting() && self.proceed_or_wake(self.reporter.review_due(env.now), agenda) {
+            requests.extend(self.review(&members.collect::<Vec<_>>(), link, agenda, env));
+        }
+        requests
+    }
+
+    fn key(&self) -> GroupKey {
+        GroupKey::of_plan(&self.plan)
+    }
+
+    /// Whether it is due now. If it is due later, the group is woken then.
+    fn proceed_or_wake(&self, due: Due, agenda: &mut Agenda) -> bool {
+        if let Due::At(at) = due {
+            agenda.wake_group_at(self.key(), at);
+        }
+        due == Due::Now
+    }
+
+    fn announce(&self, notices: Vec<Notice>, env: &mut Env<'_>) {
+        let Some(group) = self.plan.group() else { return };
+        for notice in notices {
+            env.outbox.push(Action::Event(Box::new(notice.on(group, env.now))));
+        }
+    }
+
+    /// Sums the members, and starts a write of the report if it has changed and the rate allows.
+    fn review(
+        &mut self,
+        members: &[(&MemberId, &MemberState)],
+        link: &Link,
+        agenda: &mut Agenda,
+        env: &mut Env<'_>,
+    ) -> Option<Request> {
+        self.reporter.reviewed(members.len(), env.now);
+        let plan = self.plan.clone();
+        let mut summary = Summary::new(&plan);
+        for (id, member) in members {
+            summary.add(id.name(), member.outcome());
+        }
+        let tally = Tally::new(&summary, members.iter().flat_map(|(_, member)| member.would_change()));
+        if self.tally.as_ref() != Some(&tally) {
+            self.tally = Some(tally);
+            env.outbox.note_tally_change();
+        }
+        if env.settings.dry_run {
+            return None;
+        }
+        let report = ReportObject::of(&plan, stored_report(&plan, env))?;
+        let mut status = summary.status(report.stored_status(), env.now);
+        status.controller = env.reporter.clone();
+        let record = match &self.pool_record {
+            Ok(stored) if plan.kind() == Some(GroupKind::MachinePool) => {
+                let shares: Vec<_> = members.iter().map(|(_, member)| member.pool_share()).collect();
+                env.inventory.pool_record(&plan, stored, &shares, link.nodes().ok()).to_annotation()
+            }
+            _ => report.stored_record().map(str::to_owned),
+        };
+        self.write_report(&report, status, record, agenda, env.now)
+    }
+
+    fn write_report(
+        &mut self,
+        report: &ReportObject<'_>,
+        status: ReportStatus,
+        record: Option<String>,
+        agenda: &mut Agenda,
+        now: Timestamp,
+    ) -> Option<Request> {
+        if report.is_stored_with(&status, record.as_deref()) {
+            return None;
+        }
+        let urgency = if record.as_deref() == report.stored_record() {
+            Urgency::of_status(report.stored_status(), &status)
+        } else {
+            Urgency::Record
+        };
+        if !self.proceed_or_wake(self.reporter.write_due(urgency, now), agenda) {
+            self.reporter.touch();
+            return None;
+        }
+        let group = self.plan.id()?.clone();
+        self.reporter.start_write(report.stored_status(), &status, now);
+        Some(Request::WriteReport { group, report: Box::new(report.with(status, record)) })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use capi_label_sync_access::NodeEvent;
+    use capi_label_sync_plan::Nodes;
+    use serde_json::json;
+
+    use super::*;
+    use crate::engine::cluster::bench::Bench;
+    use crate::engine::fixtures::{cluster_key, policy, pool_plan};
+    use crate::engine::ids::Epoch;
+
+    fn plan() -> GroupPlan {
+        pool_plan(&json!({}), [policy("p", &json!({}))])
+    }
+
+    #[test]
+    fn nothing_is_reported_before_the_link_has_answered_nor_shared_from_an_earlier_plan() {
+        let mut bench = Bench::new([]);
+        let mut group = GroupState::new(plan(), &bench.at(0));
+        let mut link = Link::new(cluster_key("c"), Epoch::default());
+        let mut attend = |group: &mut GroupState, link: &Link| {
+            group.attend(std::iter::empty(), link, &mut Agenda::default(), &mut bench.at(0))
+        };
+        let is_shared = |group: &GroupState| group.policy_shares().next().unwrap().1.is_some();
+        assert!(attend(&mut group, &link).is_empty() && !is_shared(&group));
+
+        link.take_event(Epoch::default(), NodeEvent::Listed(Nodes::default()));
+        assert!(matches!(attend(&mut group, &link)[..], [Request::WriteReport { .. }]));
+        assert!(is_shared(&group));
+        group.replace_plan(plan(), &bench.at(0));
+        assert!(!is_shared(&group));
+    }
+
+    #[test]
+    fn a_pools_record_outlives_its_report_unless_it_was_unreadable() {
+        let record = Record::parse(Some(r#"{"version":1,"labels":{"a":{"from":"Group"}}}"#)).unwrap();
+        let mut group = GroupState::new(plan(), &Bench::new([]).at(0));
+        assert!(group.take_record(Some(Ok(record.clone()))));
+        assert!(!group.take_record(None));
+        assert_eq!(group.view().pool_record, Ok(&record));
+
+        group.take_record(Some(Err(RecordError::Corrupt)));
+        assert!(group.take_record(None));
+        assert_eq!(group.view().pool_record, Ok(&Record::default()));
+    }
+}

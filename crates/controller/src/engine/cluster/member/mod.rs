@@ -1,0 +1,305 @@
+//! What is remembered of one member between plans.
+
+mod boot;
+mod doubt;
+mod log;
+mod side;
+mod standing;
+mod writes;
+
+use capi_label_sync_access::Failure;
+use capi_label_sync_api::record::{PolicyRef, Record, RecordError};
+use capi_label_sync_api::view::{Machine, Node};
+use capi_label_sync_plan::{
+    Contests, Context, Edit, GroupPlan, Issue, LabelClock, Member, NodeLookup, NodeWrite, Outcome, Plan,
+    PoolShare, plan, would_change,
+};
+use jiff::Timestamp;
+
+use self::boot::Boot;
+use self::log::DryRunLog;
+pub use self::log::describe;
+use self::standing::Standing;
+use self::writes::Writes;
+use super::confirm::Confirmation;
+use super::env::Env;
+use super::lane::{Job, MachineJob};
+use crate::engine::ids::{ClusterKey, GroupKey, MemberId};
+use crate::engine::message::{Action, Request};
+
+/// What a member's plan needs of its group.
+#[derive(Clone, Copy)]
+pub struct GroupView<'a> {
+    pub plan: &'a GroupPlan,
+    pub template_clock: &'a LabelClock,
+    pub pool_record: Result<&'a Record, RecordError>,
+    pub confirmation: &'a Confirmation,
+}
+
+pub struct Planned {
+    pub plan: Plan,
+    /// The group's report would say something else now.
+    pub is_news: bool,
+    /// It has something to remove, and no live read of the group covers that yet.
+    pub awaits_confirmation: bool,
+    /// When to plan it again even if nothing changes.
+    pub wake_at: Option<Timestamp>,
+}
+
+pub struct MemberState {
+    /// `None` while its owner is unknown. It isn't planned then.
+    group: Option<GroupKey>,
+    writes: Writes,
+    standing: Standing,
+    contests: Contests,
+    machine_clock: LabelClock,
+    boot: Boot,
+    /// Since when the plan has had something to remove.
+    removing_since: Option<Timestamp>,
+    dry_run_log: DryRunLog,
+}
+
+impl MemberState {
+    pub fn new(now: Timestamp) -> Self {
+        Self {
+            group: None,
+            writes: Writes::default(),
+            standing: Standing::default(),
+            contests: Contests::new(),
+            machine_clock: LabelClock::new(now),
+            boot: Boot::default(),
+            removing_since: None,
+            dry_run_log: DryRunLog::default(),
+        }
+    }
+
+    pub fn group(&self) -> Option<&GroupKey> {
+        self.group.as_ref()
+    }
+
+    /// A live read of the group that it left allows no removal in this one.
+    pub fn join(&mut self, group: Option<GroupKey>) {
+        if self.group != group {
+            self.group = group;
+            self.removing_since = None;
+        }
+    }
+
+    pub fn outcome(&self) -> &Outcome {
+        self.standing.outcome()
+    }
+
+    /// The dry-run policies that would change the Node.
+    pub fn would_change(&self) -> &[PolicyRef] {
+        self.standing.would_change()
+    }
+
+    pub fn pool_share(&self) -> PoolShare<'_> {
+        PoolShare { record: self.standing.record(), node_write_under_way: self.writes.is_writing_node() }
+    }
+
+    pub fn is_removing(&self) -> bool {
+        self.removing_since.is_some()
+    }
+
+    pub fn machine_changed(&mut self, old: &Machine, new: &Machine, env: &Env<'_>) {
+        if old.meta.uid == new.meta.uid {
+            self.machine_clock.observe(&old.meta.labels, &new.meta.labels, env.now, env.settings.head_start);
+            self.contests.machine_relabelled(&old.meta.labels, &new.meta.labels);
+        } else {
+            self.machine_clock = LabelClock::new(env.now);
+            self.contests = Contests::new();
+        }
+        self.writes.machine_changed();
+    }
+
+    pub fn node_changed(&mut self, relabelled: bool) {
+        self.writes.node_changed(relabelled);
+    }
+
+    pub fn reconnected(&mut self) {
+        self.writes.reconnected();
+    }
+
+    pub fn plan(
+        &mut self,
+        group: GroupView<'_>,
+        member: Member<'_>,
+        node: NodeLookup<'_>,
+        env: &mut Env<'_>,
+    ) -> Planned {
+        if let Some(node) = node.node() {
+            if !self.boot.is_of(node) {
+                self.contests = Contests::new();
+            }
+            self.boot.observe(node, env.now);
+        }
+        let context = self.context(group, env);
+        let mut plan = plan(group.plan, member, node, &context);
+        let would_change = would_change(group.plan, member, node, &context, &plan);
+
+        if plan.removes {
+            self.removing_since.get_or_insert(env.now);
+        } else {
+            self.removing_since = None;
+        }
+        if !plan.reboot_pending {
+            self.boot.dealt_with();
+        }
+        self.writes.planned(&plan, node.node().is_some());
+        for issue in self.writes.issues() {
+            plan.outcome.add(issue);
+        }
+        let awaits_confirmation = plan.removes && !self.may_remove(group, env);
+        if awaits_confirmation && let Some(failure) = group.confirmation.failure() {
+            plan.outcome.add(Issue::ReadFailed { detail: failure.to_string().into() });
+        }
+
+        if let Some(took) = self.standing.time_to_sync(&plan.outcome, node.node().is_some(), env.now) {
+            env.outbox.push(Action::Synced(took));
+        }
+        let record = member.machine().is_none().then(|| plan.record.clone());
+        let is_news = self.standing.replace(plan.outcome.clone(), would_change, record);
+        let wake_at = self.writes.retry_at(env.now).into_iter().chain(plan.wake_at).min();
+        Planned { plan, is_news, awaits_confirmation, wake_at }
+    }
+
+    fn context<'a>(&'a self, group: GroupView<'a>, env: &Env<'_>) -> Context<'a> {
+        let mut context = Context::at(env.now);
+        context.head_start = env.settings.head_start;
+        context.machine_clock = Some(&self.machine_clock);
+        context.template_clock = Some(group.template_clock);
+        context.contests = &self.contests;
+        context.may_remove = self.may_remove(group, env);
+        context.rebooted = self.boot.rebooted();
+        context.pool_record = group.pool_record;
+        context
+    }
+
+    /// A dry run removes nothing, and so needs no live read to say what it would.
+    fn may_remove(&self, group: GroupView<'_>, env: &Env<'_>) -> bool {
+        env.settings.dry_run || self.removing_since.is_some_and(|since| group.confirmation.covers(since))
+    }
+
+    pub fn log_dry_run(
+        &mut self,
+        plan: &Plan,
+        member: Member<'_>,
+        node: Option<&Node>,
+        cluster: &ClusterKey,
+    ) {
+        self.dry_run_log.log(plan, member, node, cluster);
+    }
+
+    /// The jobs that the plan needs and that aren't queued yet. They count as queued from now on.
+    pub fn queue_jobs(&mut self, plan: &Plan, now: Timestamp) -> Vec<Job> {
+        self.writes.queue_jobs(plan, now)
+    }
+
+    pub fn leave_queue(&mut self, job: Job) {
+        self.writes.leave_queue(job);
+    }
+
+    /// The job's request, if this fresh plan still needs it and nothing else is in its way.
+    pub fn start(
+        &mut self,
+        job: Job,
+        id: &MemberId,
+        plan: Plan,
+        (machine, node): (Option<&Machine>, Option<&Node>),
+        now: Timestamp,
+    ) -> Option<Request> {
+        let member = id.clone();
+        match job {
+            Job::WriteNode => {
+                let node = node?;
+                let NodeWrite { change, conditional, .. } = self.writes.start_node_write(&plan, now)?;
+                Some(Request::WriteNode { member, node: node.clone(), change, conditional })
+            }
+            Job::Management(MachineJob::Read) => {
+                let name = machine?.meta.name.clone();
+                self.writes.start_read(&plan, now).then_some(Request::ReadMachine { member, name })
+            }
+            Job::Management(MachineJob::Write | MachineJob::Tidy) => {
+                let machine = machine?;
+                let change = self.writes.start_machine_write(plan, now)?;
+                Some(Request::WriteMachine { member, machine: machine.meta.clone(), change })
+            }
+        }
+    }
+
+    /// Returns what was written.
+    pub fn machine_written(&mut self, failure: Option<Failure>, now: Timestamp) -> Option<Vec<Edit>> {
+        let edits = self.writes.finish_machine_write(failure, now)?;
+        self.contests.wrote(&edits, now);
+        Some(edits)
+    }
+
+    pub fn machine_read(&mut self, failure: Option<Failure>, now: Timestamp) {
+        self.writes.finish_read(failure, now);
+    }
+
+    /// Returns what was written.
+    pub fn node_written(&mut self, failure: Option<Failure>, now: Timestamp) -> Option<NodeWrite> {
+        let write = self.writes.finish_node_write(failure, now)?;
+        self.contests.wrote(&write.change.edits, now);
+        if write.change.edits.iter().any(|edit| matches!(edit, Edit::Taint(_, Some(_)))) {
+            self.boot.dealt_with();
+        }
+        Some(write)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::engine::cluster::bench::Bench;
+    use crate::engine::fixtures::{at, node, pool_plan};
+
+    /// An instance whose Node has a label that only the pool's record still knows.
+    fn plan_removal(state: &mut MemberState, confirmation: &Confirmation, ms: i64) -> Planned {
+        let record = r#"{"version":1,"labels":{"example.com/old":{"from":"Group"}}}"#;
+        let record = Record::parse(Some(record)).unwrap();
+        let mut node = node("i", 1);
+        node.labels.insert("example.com/old".parse().unwrap(), "x".parse().unwrap());
+        let plan = pool_plan(&json!({}), []);
+        let template_clock = LabelClock::new(at(0));
+        let group = GroupView {
+            plan: &plan,
+            template_clock: &template_clock,
+            pool_record: Ok(&record),
+            confirmation,
+        };
+        state.plan(group, Member::Instance(&"i".into()), NodeLookup::Found(&node), &mut Bench::new([]).at(ms))
+    }
+
+    fn read_at(ms: i64, result: Result<bool, Failure>) -> Confirmation {
+        let mut confirmation = Confirmation::default();
+        confirmation.start(at(ms));
+        confirmation.finish(result, at(ms));
+        confirmation
+    }
+
+    #[test]
+    fn a_removal_waits_for_a_read_that_began_after_it_was_first_planned_in_this_group() {
+        let mut state = MemberState::new(at(0));
+        let early = plan_removal(&mut state, &read_at(9, Ok(true)), 10);
+        assert!(early.awaits_confirmation && early.plan.node.is_none());
+        let confirmed = plan_removal(&mut state, &read_at(10, Ok(true)), 20);
+        assert!(!confirmed.awaits_confirmation && confirmed.plan.node.is_some());
+
+        state.join(Some(GroupKey::Ungrouped));
+        assert!(plan_removal(&mut state, &read_at(10, Ok(true)), 30).plan.node.is_none());
+    }
+
+    #[test]
+    fn a_failed_read_is_the_obstacle_and_is_news_once() {
+        let mut state = MemberState::new(at(0));
+        let failed = read_at(0, Err(Failure::Forbidden));
+        assert!(plan_removal(&mut state, &failed, 10).is_news);
+        assert!(matches!(state.outcome().obstacle(), Some(Issue::ReadFailed { .. })));
+        assert!(!plan_removal(&mut state, &failed, 20).is_news);
+    }
+}

@@ -1,0 +1,260 @@
+//! The order of one member's requests: which of them may be under way together.
+
+use capi_label_sync_access::Failure;
+use capi_label_sync_plan::{Edit, Issue, MachineChange, NodeWrite, Plan, Resource, Setbacks};
+use jiff::Timestamp;
+
+use super::doubt::Doubt;
+use super::side::Side;
+use crate::engine::cluster::lane::{Job, MachineJob};
+
+#[derive(Debug, Default)]
+pub struct Writes {
+    machine: Side<Vec<Edit>>,
+    /// The live read of the Machine that a Node write may have to wait for.
+    read: Side<()>,
+    node: Side<NodeWrite>,
+    doubt: Doubt,
+}
+
+impl Writes {
+    fn may_write_machine(&self, now: Timestamp) -> bool {
+        // A record must not lose a key while a write that adds it to the Node is under way.
+        self.machine.may_start(now) && !self.node.is_in_flight() && !self.read.is_in_flight()
+    }
+
+    /// For the Node's write, and for the read before it.
+    fn may_turn_to_node(&self, now: Timestamp) -> bool {
+        // A Machine write that keeps failing must not keep the Node from being mended.
+        let awaits_machine = self.machine.is_in_flight() && self.machine.failures().count() == 0;
+        self.node.may_start(now) && !awaits_machine && !self.read.is_in_flight()
+    }
+
+    fn setbacks(&self) -> Setbacks {
+        let failures = self.node.failures();
+        Setbacks {
+            refusals: if failures.refusal().is_some() { failures.count() } else { 0 },
+            was_rejected: matches!(failures.refusal(), Some(Failure::Rejected(_))),
+            machine_in_doubt: self.doubt.remains(),
+            overtaken_reads: self.doubt.overtaken_reads(),
+        }
+    }
+
+    fn needs_read(&self, plan: &Plan) -> bool {
+        plan.node.is_some() && plan.needs_machine_read(self.setbacks())
+    }
+
+    pub fn is_writing_node(&self) -> bool {
+        self.node.is_in_flight()
+    }
+
+    /// When the first backoff ends.
+    pub fn retry_at(&self, now: Timestamp) -> Option<Timestamp> {
+        [self.machine.retry_at(now), self.read.retry_at(now), self.node.retry_at(now)]
+            .into_iter()
+            .flatten()
+            .min()
+    }
+
+    pub fn machine_changed(&mut self) {
+        self.machine.object_changed();
+        self.read.object_changed();
+    }
+
+    pub fn node_changed(&mut self, relabelled: bool) {
+        if relabelled {
+            self.doubt.node_moved();
+        }
+        self.node.object_changed();
+    }
+
+    pub fn reconnected(&mut self) {
+        self.doubt.node_moved();
+        self.node.forget_failures();
+    }
+
+    /// Forgets what stood in the way of requests that this plan no longer needs.
+    pub fn planned(&mut self, plan: &Plan, node_is_known: bool) {
+        if plan.node.is_none() {
+            let awaits_nothing = plan.goal.is_empty() && !plan.outcome.issues.contains(&Issue::HeadStart);
+            if node_is_known && awaits_nothing {
+                self.doubt.node_agrees();
+            }
+            self.doubt.forget_overtaken_reads();
+            self.node.forget_failures();
+        }
+        if plan.machine.is_none() {
+            self.machine.forget_failures();
+        }
+        if !self.needs_read(plan) {
+            self.read.forget_failures();
+        }
+    }
+
+    /// The failures that an operator should hear of, each under the name of the request that failed.
+    pub fn issues(&self) -> impl Iterator<Item = Issue> + use<> {
+        let write_failed =
+            |resource, failure: Failure| Issue::WriteFailed { resource, detail: failure.to_string().into() };
+        let machine = self.machine.failures().worth_telling();
+        let node = self.node.failures().worth_telling();
+        let read = self.read.failures().worth_telling();
+        let issues = [
+            machine.map(|failure| write_failed(Resource::Machine, failure)),
+            node.map(|failure| write_failed(Resource::Node, failure)),
+            read.map(|failure| Issue::ReadFailed { detail: failure.to_string().into() }),
+        ];
+        issues.into_iter().flatten()
+    }
+
+    pub fn queue_jobs(&mut self, plan: &Plan, now: Timestamp) -> Vec<Job> {
+        let mut jobs = Vec::new();
+        if plan.machine.is_some() && self.may_write_machine(now) {
+            if plan.only_tidies {
+                jobs.push(Job::Management(MachineJob::Tidy));
+            } else if self.machine.join_queue(now) {
+                jobs.push(Job::Management(MachineJob::Write));
+            }
+        }
+        if plan.node.is_some() && self.may_turn_to_node(now) {
+            if self.needs_read(plan) {
+                jobs.extend(self.read.join_queue(now).then_some(Job::Management(MachineJob::Read)));
+            } else {
+                jobs.extend(self.node.join_queue(now).then_some(Job::WriteNode));
+            }
+        }
+        jobs
+    }
+
+    pub fn leave_queue(&mut self, job: Job) {
+        match job {
+            Job::WriteNode => self.node.leave_queue(),
+            Job::Management(MachineJob::Read) => self.read.leave_queue(),
+            Job::Management(MachineJob::Write) => self.machine.leave_queue(),
+            Job::Management(MachineJob::Tidy) => {}
+        }
+    }
+
+    pub fn start_machine_write(&mut self, plan: Plan, now: Timestamp) -> Option<MachineChange> {
+        if !self.may_write_machine(now) {
+            return None;
+        }
+        let change = plan.machine?;
+        self.machine.start(plan.machine_edits);
+        Some(change)
+    }
+
+    /// Says whether it started.
+    pub fn start_read(&mut self, plan: &Plan, now: Timestamp) -> bool {
+        if !self.needs_read(plan) || !self.may_turn_to_node(now) || !self.read.may_start(now) {
+            return false;
+        }
+        self.read.start(());
+        self.doubt.read_began();
+        true
+    }
+
+    pub fn start_node_write(&mut self, plan: &Plan, now: Timestamp) -> Option<NodeWrite> {
+        if !self.may_turn_to_node(now) {
+            return None;
+        }
+        let write = plan.node_write(self.setbacks())?;
+        self.node.start(write.clone());
+        self.doubt.forget_overtaken_reads();
+        Some(write)
+    }
+
+    /// Returns what was written.
+    pub fn finish_machine_write(&mut self, failure: Option<Failure>, now: Timestamp) -> Option<Vec<Edit>> {
+        self.machine.finish(failure, now)
+    }
+
+    pub fn finish_read(&mut self, failure: Option<Failure>, now: Timestamp) {
+        if self.read.finish(failure, now).is_some() {
+            self.doubt.read_succeeded();
+        }
+    }
+
+    /// Returns what was written.
+    pub fn finish_node_write(&mut self, failure: Option<Failure>, now: Timestamp) -> Option<NodeWrite> {
+        self.node.finish(failure, now)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use capi_label_sync_api::record::Record;
+    use capi_label_sync_plan::NodeChange;
+
+    use super::*;
+    use crate::engine::fixtures::at;
+
+    const READ: Job = Job::Management(MachineJob::Read);
+    const WRITE_MACHINE: Job = Job::Management(MachineJob::Write);
+
+    fn node_only() -> Plan {
+        let mut plan = Plan::default();
+        plan.node = Some(NodeChange { edits: vec![Edit::Label("a".parse().unwrap(), None)] });
+        plan
+    }
+
+    fn both() -> Plan {
+        let mut plan = node_only();
+        plan.machine = Some(MachineChange::Patch { remove: Vec::new(), record: Record::default() });
+        plan
+    }
+
+    fn overruling() -> Plan {
+        let mut plan = node_only();
+        plan.overrides_core = true;
+        plan
+    }
+
+    #[test]
+    fn the_machine_is_never_written_while_its_node_is() {
+        let mut writes = Writes::default();
+        assert_eq!(writes.queue_jobs(&both(), at(0)), [WRITE_MACHINE, Job::WriteNode]);
+        assert!(writes.start_node_write(&both(), at(0)).is_some());
+        writes.leave_queue(WRITE_MACHINE);
+        assert!(writes.start_machine_write(both(), at(0)).is_none());
+        assert_eq!(writes.queue_jobs(&both(), at(0)), []);
+        writes.finish_node_write(None, at(0));
+        assert!(writes.start_machine_write(both(), at(0)).is_some());
+    }
+
+    #[test]
+    fn the_node_waits_for_a_machine_write_but_not_for_its_retry() {
+        let mut writes = Writes::default();
+        writes.start_machine_write(both(), at(0));
+        assert!(writes.start_node_write(&both(), at(0)).is_none());
+        writes.finish_machine_write(Some(Failure::TimedOut), at(0));
+        assert!(writes.start_machine_write(both(), at(100)).is_some());
+        assert!(writes.start_node_write(&both(), at(100)).is_some());
+    }
+
+    #[test]
+    fn a_node_that_moved_is_overruled_only_after_a_read_of_its_machine() {
+        let mut writes = Writes::default();
+        assert_eq!(writes.queue_jobs(&overruling(), at(0)), [READ]);
+        assert!(writes.start_node_write(&overruling(), at(0)).is_none());
+        assert!(writes.start_read(&overruling(), at(0)));
+        writes.finish_read(None, at(0));
+        assert_eq!(writes.queue_jobs(&overruling(), at(0)), [Job::WriteNode]);
+        writes.node_changed(true);
+        assert!(writes.start_node_write(&overruling(), at(0)).is_none());
+    }
+
+    #[test]
+    fn a_refused_read_is_no_refusal_of_the_node_and_is_forgotten_once_it_is_not_needed() {
+        let mut writes = Writes::default();
+        writes.start_read(&overruling(), at(0));
+        writes.finish_read(Some(Failure::Rejected(400)), at(0));
+        writes.planned(&overruling(), true);
+        assert!(matches!(writes.issues().collect::<Vec<_>>()[..], [Issue::ReadFailed { .. }]));
+        assert_eq!(writes.setbacks(), Setbacks { machine_in_doubt: true, ..Setbacks::default() });
+        assert_eq!(writes.retry_at(at(0)), Some(at(100)));
+
+        writes.planned(&node_only(), true);
+        assert_eq!(writes.issues().count(), 0);
+        assert_eq!(writes.queue_jobs(&node_only(), at(0)), [Job::WriteNode]);
+    }
+}

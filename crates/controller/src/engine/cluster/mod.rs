@@ -1,0 +1,228 @@
+//! One Cluster. This file only routes:
+//!
+//! ```text
+//! Node events ──► link ──┐                 ┌──► agenda: what to plan again, and when
+//!                        ├──► roster ──────┤
+//! objects, answers ──────┘    (members,    └──► jobs ──► lanes ──► requests
+//!                              groups)
+//! ```
+
+mod agenda;
+#[cfg(test)]
+mod bench;
+mod confirm;
+mod env;
+mod expiries;
+mod failures;
+mod group;
+mod lane;
+mod link;
+mod member;
+mod notice;
+mod report;
+mod reporter;
+mod roster;
+mod slots;
+mod tally;
+
+use capi_label_sync_access::{Failure, NodeEvent};
+use capi_label_sync_api::record::{Record, RecordError};
+use capi_label_sync_api::view::{Machine, Node, Report};
+use capi_label_sync_api::{GroupId, Name, Uid};
+use capi_label_sync_plan::Inventory;
+use jiff::Timestamp;
+
+use self::agenda::Agenda;
+pub use self::env::Env;
+use self::lane::{Job, ManagementLane, WorkloadLane};
+use self::link::{Link, NodeNews};
+use self::roster::Roster;
+use crate::engine::ids::{ClusterKey, Epoch, GroupKey, MemberId};
+use crate::engine::message::{Action, ClusterGauges, Request};
+use crate::engine::policy_status::PolicyShare;
+
+/// How much a Cluster may plan, in keys, before the other Clusters and the Lease get their turn.
+const EFFORT_A_TURN: usize = 20_000;
+
+pub struct ClusterState {
+    key: ClusterKey,
+    uid: Uid,
+    epoch: Epoch,
+    link: Link,
+    roster: Roster,
+    agenda: Agenda,
+    management: ManagementLane,
+    workload: WorkloadLane,
+    /// As last sent.
+    gauges: Option<ClusterGauges>,
+}
+
+impl ClusterState {
+    pub fn new(key: ClusterKey, uid: Uid, epoch: Epoch) -> Self {
+        Self {
+            link: Link::new(key.clone(), epoch),
+            roster: Roster::new(key.clone()),
+            agenda: Agenda::default(),
+            management: ManagementLane::default(),
+            workload: WorkloadLane::default(),
+            gauges: None,
+            key,
+            uid,
+            epoch,
+        }
+    }
+
+    pub fn uid(&self) -> &Uid {
+        &self.uid
+    }
+
+    pub fn epoch(&self) -> Epoch {
+        self.epoch
+    }
+
+    pub fn wake_at(&self) -> Option<Timestamp> {
+        self.agenda.wake_at()
+    }
+
+    pub fn policy_shares(&self) -> impl Iterator<Item = PolicyShare<'_>> {
+        self.roster.policy_shares()
+    }
+
+    /// The Cluster, one of its groups or a policy has changed.
+    pub fn refresh(&mut self, env: &mut Env<'_>) {
+        self.roster.refresh(&mut self.agenda, env);
+    }
+
+    pub fn on_machine(&mut self, name: &Name, old: Option<&Machine>, new: Option<&Machine>, env: &Env<'_>) {
+        self.roster.machine_changed(name, old, new, &mut self.agenda, env);
+    }
+
+    /// `record` is `None` when the report was deleted.
+    pub fn on_report(&mut self, group: GroupId, record: Option<Result<Record, RecordError>>) {
+        self.roster.report_changed(&GroupKey::Group(group), record, &mut self.agenda);
+    }
+
+    /// From now on only this link's events count.
+    pub fn relink(&mut self, epoch: Epoch) {
+        self.link.replace(epoch);
+    }
+
+    pub fn on_node(&mut self, epoch: Epoch, event: NodeEvent, inventory: &Inventory) {
+        if let Some(news) = self.link.take_event(epoch, event) {
+            self.on_node_news(news, inventory);
+        }
+    }
+
+    fn on_node_news(&mut self, news: NodeNews, inventory: &Inventory) {
+        match news {
+            NodeNews::Changed { ids, relabelled } => {
+                for id in &ids {
+                    self.roster.node_changed(id, relabelled, &mut self.agenda, inventory);
+                }
+            }
+            NodeNews::Deleted(id) => self.roster.node_deleted(id.as_ref(), &mut self.agenda, inventory),
+            NodeNews::Reconnected => {
+                self.workload.reconnected();
+                self.roster.reconnected(&mut self.agenda);
+            }
+        }
+    }
+
+    /// Plans the members that are marked or due, as far as one turn goes, then sees to the groups.
+    pub fn replan(&mut self, env: &mut Env<'_>) {
+        self.agenda.mark_what_is_due(env.now);
+        let mut effort = 0;
+        while effort < EFFORT_A_TURN
+            && let Some(id) = self.agenda.take_member()
+        {
+            for (job, priority) in self.roster.replan(&id, &self.link, &mut self.agenda, env) {
+                match job {
+                    Job::WriteNode => self.workload.queue(id.clone(), priority),
+                    Job::Management(job) => self.management.queue(job, id.clone(), priority),
+                }
+            }
+            effort += self.roster.effort(&id);
+        }
+        let groups = self.agenda.take_groups();
+        for key in &groups {
+            for request in self.roster.attend(key, &self.link, &mut self.agenda, env) {
+                self.management.queue_for_group(request);
+            }
+        }
+        if !groups.is_empty() && !self.link.is_connecting() {
+            self.send_gauges(env);
+        }
+    }
+
+    fn send_gauges(&mut self, env: &mut Env<'_>) {
+        let mut gauges = ClusterGauges { reachable: self.link.nodes().is_ok(), ..ClusterGauges::default() };
+        for nodes in self.roster.node_counts() {
+            gauges.out_of_sync += nodes.wanted - nodes.in_sync;
+            gauges.gated += nodes.gated;
+        }
+        if self.gauges != Some(gauges) {
+            self.gauges = Some(gauges);
+            env.outbox.push(Action::Gauges(self.key.clone(), gauges));
+        }
+    }
+
+    pub fn start_node_writes(&mut self, env: &mut Env<'_>) {
+        while let Some(request) = self
+            .workload
+            .admit(env.now, |id| self.roster.start(Job::WriteNode, id, &self.link, &mut self.agenda, env))
+        {
+            self.send(request, env);
+        }
+    }
+
+    pub fn management_load(&self) -> usize {
+        self.management.load()
+    }
+
+    pub fn has_management_work(&self) -> bool {
+        self.management.has_work()
+    }
+
+    /// Starts one request to the management cluster. False when none can start.
+    pub fn start_management_request(&mut self, env: &mut Env<'_>) -> bool {
+        let admitted = self.management.admit(env.now, &self.workload, |job, id| {
+            self.roster.start(Job::Management(job), id, &self.link, &mut self.agenda, env)
+        });
+        let Some(request) = admitted else { return false };
+        self.send(request, env);
+        true
+    }
+
+    fn send(&self, request: Request, env: &mut Env<'_>) {
+        env.outbox.push(Action::Request(self.key.clone(), self.epoch, request));
+    }
+
+    pub fn machine_written(&mut self, id: &MemberId, failure: Option<Failure>, now: Timestamp) {
+        self.agenda.wake_lanes_at(self.management.write_ended(failure, now));
+        self.roster.machine_written(id, failure, &mut self.agenda, now);
+    }
+
+    pub fn machine_read(&mut self, id: &MemberId, failure: Option<Failure>, now: Timestamp) {
+        self.agenda.wake_lanes_at(self.management.read_ended(failure, now));
+        self.roster.machine_read(id, failure, &mut self.agenda, now);
+    }
+
+    pub fn node_written(&mut self, id: &MemberId, result: Result<Node, Failure>, env: &Env<'_>) {
+        let answer = result.as_ref().map_err(|failure| *failure);
+        self.agenda.wake_lanes_at(self.workload.write_ended(answer.err(), env.now));
+        self.roster.node_written(id, answer, &mut self.agenda, env.now);
+        if let Some(news) = result.ok().and_then(|node| self.link.take_answer(node)) {
+            self.on_node_news(news, env.inventory);
+        }
+    }
+
+    pub fn confirmed(&mut self, key: &GroupKey, result: Result<bool, Failure>, now: Timestamp) {
+        self.management.group_request_ended();
+        self.roster.confirmed(key, result, &mut self.agenda, now);
+    }
+
+    pub fn report_written(&mut self, group: &GroupId, result: Result<&Report, Failure>, env: &mut Env<'_>) {
+        self.management.group_request_ended();
+        self.roster.report_written(&GroupKey::Group(group.clone()), result, &mut self.agenda, env);
+    }
+}

@@ -1,0 +1,402 @@
+//! A Cluster's groups and members: who is in which, and whom each event concerns.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use capi_label_sync_access::Failure;
+use capi_label_sync_api::record::{Record, RecordError};
+use capi_label_sync_api::report::NodeCounts;
+use capi_label_sync_api::view::{Machine, Node, Report};
+use capi_label_sync_api::{GroupId, GroupKind, Name, ProviderId};
+use capi_label_sync_plan::{GroupPlan, Inventory, Kind, Member, Membership, NodeLookup, Plan};
+use jiff::Timestamp;
+
+use super::agenda::Agenda;
+use super::env::Env;
+use super::group::GroupState;
+use super::lane::{Job, Priority};
+use super::link::Link;
+use super::member::{MemberState, describe};
+use crate::engine::ids::{ClusterKey, GroupKey, MemberId};
+use crate::engine::message::{Action, Request};
+use crate::engine::policy_status::PolicyShare;
+
+/// Boxed, because a tree leaves half its slots empty.
+type Members = BTreeMap<MemberId, Box<MemberState>>;
+
+pub struct Roster {
+    cluster: ClusterKey,
+    groups: BTreeMap<GroupKey, GroupState>,
+    members: Members,
+}
+
+fn members_of<'a>(
+    members: &'a Members,
+    key: &GroupKey,
+) -> impl Iterator<Item = (&'a MemberId, &'a MemberState)> {
+    let all = members.iter().map(|(id, state)| (id, state.as_ref()));
+    all.filter(move |(_, state)| state.group() == Some(key))
+}
+
+impl Roster {
+    pub fn new(cluster: ClusterKey) -> Self {
+        Self { cluster, groups: BTreeMap::new(), members: Members::new() }
+    }
+
+    pub fn policy_shares(&self) -> impl Iterator<Item = PolicyShare<'_>> {
+        self.groups.values().flat_map(GroupState::policy_shares)
+    }
+
+    pub fn node_counts(&self) -> impl Iterator<Item = &NodeCounts> {
+        self.groups.values().filter_map(GroupState::node_counts)
+    }
+
+    /// Roughly how many keys it takes to plan this member.
+    pub fn effort(&self, id: &MemberId) -> usize {
+        let group = self.members.get(id).and_then(|state| self.groups.get(state.group()?));
+        group.map_or(1, |group| group.plan().effort())
+    }
+
+    /// Plans the groups again, and marks the members of those whose inputs changed.
+    pub fn refresh(&mut self, agenda: &mut Agenda, env: &mut Env<'_>) {
+        let changed = self.replan_groups(agenda, env);
+        if !changed.is_empty() {
+            env.outbox.note_tally_change();
+        }
+        for machine in env.inventory.machines(self.cluster.namespace(), self.cluster.name()) {
+            let id = MemberId::Machine(machine.meta.name.clone());
+            let group = GroupKey::of_membership(&env.inventory.membership(machine));
+            if self.members.get(&id).is_none_or(|state| state.group() != group.as_ref()) {
+                agenda.mark_member(id);
+            }
+        }
+        for (id, state) in &self.members {
+            if state.group().is_some_and(|key| changed.contains(key)) {
+                agenda.mark_member(id.clone());
+            }
+        }
+        for key in changed {
+            agenda.mark_group(key);
+        }
+    }
+
+    /// Returns the groups that came, went or have other inputs.
+    fn replan_groups(&mut self, agenda: &mut Agenda, env: &mut Env<'_>) -> BTreeSet<GroupKey> {
+        let inventory = env.inventory;
+        let namespace = self.cluster.namespace();
+        let ids = inventory.groups(namespace, self.cluster.name());
+        let plans = ids.iter().filter_map(|id| inventory.group_plan(namespace, id));
+        let mut gone: BTreeSet<_> = self.groups.keys().cloned().collect();
+        let mut changed = BTreeSet::new();
+        for plan in plans.chain(inventory.ungrouped_plan(namespace, self.cluster.name())) {
+            let key = GroupKey::of_plan(&plan);
+            gone.remove(&key);
+            if self.groups.get(&key).is_some_and(|group| group.plan().same_inputs(&plan)) {
+                continue;
+            }
+            agenda.mark_members(inventory.instances(&plan).cloned().map(MemberId::Instance));
+            if let Some(group) = self.groups.get_mut(&key) {
+                group.replace_plan(plan, env);
+            } else {
+                self.groups.insert(key.clone(), GroupState::new(plan, env));
+            }
+            changed.insert(key);
+        }
+        for key in gone {
+            self.groups.remove(&key);
+            if let Some(id) = key.id() {
+                self.delete_report_if_adopted(id, env);
+            }
+            changed.insert(key);
+        }
+        changed
+    }
+
+    /// A deleted group's report goes by its ownerReference. One for a MachineSet that was adopted would stay.
+    fn delete_report_if_adopted(&self, id: &GroupId, env: &mut Env<'_>) {
+        let namespace = self.cluster.namespace();
+        let set = env.inventory.group(&Kind::MachineSet, namespace, &id.name);
+        let is_adopted = id.kind == GroupKind::MachineSet && set.is_some_and(|set| set.meta.owner.is_some());
+        if is_adopted
+            && !env.settings.dry_run
+            && let Some(report) = env.reports.of(namespace, id)
+        {
+            env.outbox.push(Action::DeleteReport(report.meta.clone()));
+        }
+    }
+
+    /// Whatever has this providerID, or could have.
+    fn holders_of(&self, id: &ProviderId, inventory: &Inventory) -> Vec<MemberId> {
+        let machines = inventory.machines_with(self.cluster.namespace(), self.cluster.name(), id);
+        machines.iter().cloned().map(MemberId::Machine).chain([MemberId::Instance(id.clone())]).collect()
+    }
+
+    pub fn machine_changed(
+        &mut self,
+        name: &Name,
+        old: Option<&Machine>,
+        new: Option<&Machine>,
+        agenda: &mut Agenda,
+        env: &Env<'_>,
+    ) {
+        let id = MemberId::Machine(name.clone());
+        if let (Some(state), Some(old), Some(new)) = (self.members.get_mut(&id), old, new) {
+            state.machine_changed(old, new, env);
+        }
+        let claim = |machine: &Machine| (machine.provider_id.clone(), machine.meta.deleting);
+        if old.map(claim) != new.map(claim) {
+            for id in old.into_iter().chain(new).filter_map(|machine| machine.provider_id.as_ref()) {
+                agenda.mark_members(self.holders_of(id, env.inventory));
+            }
+        }
+        agenda.mark_member(id);
+    }
+
+    pub fn node_changed(
+        &mut self,
+        id: &ProviderId,
+        relabelled: bool,
+        agenda: &mut Agenda,
+        inventory: &Inventory,
+    ) {
+        for id in self.holders_of(id, inventory) {
+            if let Some(state) = self.members.get_mut(&id) {
+                state.node_changed(relabelled);
+            }
+            agenda.mark_member(id);
+        }
+    }
+
+    pub fn node_deleted(&mut self, id: Option<&ProviderId>, agenda: &mut Agenda, inventory: &Inventory) {
+        for group in self.groups.values_mut().filter(|group| group.has_record_without_instances()) {
+            group.touch_report(agenda);
+        }
+        if let Some(id) = id {
+            agenda.mark_members(self.holders_of(id, inventory));
+        }
+    }
+
+    pub fn reconnected(&mut self, agenda: &mut Agenda) {
+        for (id, state) in &mut self.members {
+            state.reconnected();
+            agenda.mark_member(id.clone());
+        }
+        for group in self.groups.values_mut() {
+            group.touch_report(agenda);
+        }
+    }
+
+    /// `record` is `None` when the report was deleted.
+    pub fn report_changed(
+        &mut self,
+        key: &GroupKey,
+        record: Option<Result<Record, RecordError>>,
+        agenda: &mut Agenda,
+    ) {
+        let Some(group) = self.groups.get_mut(key) else { return };
+        if group.take_record(record) {
+            let ids = members_of(&self.members, key).map(|(id, _)| id);
+            agenda.mark_members(ids.filter(|id| matches!(id, MemberId::Instance(_))).cloned());
+        }
+        group.touch_report(agenda);
+    }
+
+    /// Whose member this is now. `None` when it is gone or going.
+    fn membership(&self, id: &MemberId, inventory: &Inventory) -> Option<Membership> {
+        let namespace = self.cluster.namespace();
+        match id {
+            MemberId::Machine(name) => {
+                let machine = inventory.machine(namespace, name)?;
+                let is_here = machine.cluster == *self.cluster.name() && !machine.meta.deleting;
+                is_here.then(|| inventory.membership(machine))
+            }
+            MemberId::Instance(id)
+                if inventory.machines_with(namespace, self.cluster.name(), id).is_empty() =>
+            {
+                let lists_it = |plan: &&GroupPlan| {
+                    plan.kind() == Some(GroupKind::MachinePool)
+                        && plan.group().is_some_and(|pool| pool.provider_ids.contains(id))
+                };
+                let pool = self.groups.values().map(GroupState::plan).find(lists_it)?;
+                pool.id().cloned().map(Membership::Group)
+            }
+            MemberId::Instance(_) => None,
+        }
+    }
+
+    /// Puts a member in its group, or forgets it.
+    fn place(&mut self, id: &MemberId, agenda: &mut Agenda, env: &Env<'_>) {
+        let left = self.members.get(id).and_then(|state| state.group().cloned());
+        let mut joined = None;
+        if let Some(membership) = self.membership(id, env.inventory) {
+            joined = GroupKey::of_membership(&membership);
+            let state = self.members.entry(id.clone()).or_insert_with(|| Box::new(MemberState::new(env.now)));
+            state.join(joined.clone());
+        } else if self.members.remove(id).is_some() {
+            agenda.wake_member_at(id, None);
+        }
+        if left != joined {
+            for key in left.iter().chain(&joined) {
+                self.touch_report(key, agenda);
+            }
+        }
+    }
+
+    fn touch_report(&mut self, key: &GroupKey, agenda: &mut Agenda) {
+        if let Some(group) = self.groups.get_mut(key) {
+            group.touch_report(agenda);
+        }
+    }
+
+    /// Plans one member, and returns the plan with what it was made for. `None` when it has no group.
+    fn plan<'a, 'e: 'a>(
+        &mut self,
+        id: &'a MemberId,
+        link: &'a Link,
+        agenda: &mut Agenda,
+        env: &mut Env<'e>,
+    ) -> Option<(Plan, Member<'a>, NodeLookup<'a>)> {
+        self.place(id, agenda, env);
+        let inventory = env.inventory;
+        let state = self.members.get_mut(id)?;
+        let group = self.groups.get_mut(state.group()?)?;
+        let member = match id {
+            MemberId::Machine(name) => Member::Machine(inventory.machine(self.cluster.namespace(), name)?),
+            MemberId::Instance(id) => Member::Instance(id),
+        };
+        let node = inventory.node_of(group.plan(), member, link.nodes());
+        let planned = state.plan(group.view(), member, node, env);
+        if env.settings.dry_run && !link.is_connecting() {
+            state.log_dry_run(&planned.plan, member, node.node(), &self.cluster);
+        }
+        if planned.awaits_confirmation {
+            group.want_confirmation(agenda);
+        }
+        if planned.is_news {
+            group.touch_report(agenda);
+        }
+        agenda.wake_member_at(id, planned.wake_at);
+        Some((planned.plan, member, node))
+    }
+
+    /// Plans one member, and returns the jobs to queue for it.
+    pub fn replan(
+        &mut self,
+        id: &MemberId,
+        link: &Link,
+        agenda: &mut Agenda,
+        env: &mut Env<'_>,
+    ) -> Vec<(Job, Priority)> {
+        let planned = self.plan(id, link, agenda, env);
+        match (planned, self.members.get_mut(id)) {
+            (Some((plan, ..)), Some(state)) if !env.settings.dry_run => {
+                let priority = if plan.outcome.gated { Priority::Gated } else { Priority::Ordinary };
+                state.queue_jobs(&plan, env.now).into_iter().map(|job| (job, priority)).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    /// A job's turn has come. Plans its member afresh, and starts the request if it is still needed.
+    pub fn start(
+        &mut self,
+        job: Job,
+        id: &MemberId,
+        link: &Link,
+        agenda: &mut Agenda,
+        env: &mut Env<'_>,
+    ) -> Option<Request> {
+        self.members.get_mut(id)?.leave_queue(job);
+        let (plan, member, node) = self.plan(id, link, agenda, env)?;
+        self.members.get_mut(id)?.start(job, id, plan, (member.machine(), node.node()), env.now)
+    }
+
+    pub fn attend(
+        &mut self,
+        key: &GroupKey,
+        link: &Link,
+        agenda: &mut Agenda,
+        env: &mut Env<'_>,
+    ) -> Vec<Request> {
+        let Some(group) = self.groups.get_mut(key) else { return Vec::new() };
+        group.attend(members_of(&self.members, key), link, agenda, env)
+    }
+
+    pub fn machine_written(
+        &mut self,
+        id: &MemberId,
+        failure: Option<Failure>,
+        agenda: &mut Agenda,
+        now: Timestamp,
+    ) {
+        agenda.mark_member(id.clone());
+        if let Some(edits) = self.members.get_mut(id).and_then(|state| state.machine_written(failure, now)) {
+            tracing::debug!(cluster = %self.cluster, machine = id.name(), changes = describe(&edits), "wrote Machine");
+        }
+    }
+
+    pub fn machine_read(
+        &mut self,
+        id: &MemberId,
+        failure: Option<Failure>,
+        agenda: &mut Agenda,
+        now: Timestamp,
+    ) {
+        agenda.mark_member(id.clone());
+        if let Some(state) = self.members.get_mut(id) {
+            state.machine_read(failure, now);
+        }
+    }
+
+    pub fn node_written(
+        &mut self,
+        id: &MemberId,
+        result: Result<&Node, Failure>,
+        agenda: &mut Agenda,
+        now: Timestamp,
+    ) {
+        agenda.mark_member(id.clone());
+        let Some(state) = self.members.get_mut(id) else { return };
+        let written = state.node_written(result.err(), now);
+        let mut group = state.group().and_then(|key| self.groups.get_mut(key));
+        // A pool's record doesn't shrink while a write is under way, and now may.
+        if let (MemberId::Instance(_), Some(pool)) = (id, &mut group) {
+            pool.touch_report(agenda);
+        }
+        let (Some(write), Ok(node)) = (written, result) else { return };
+        tracing::info!(cluster = %self.cluster, node = %node.name, changes = describe(&write.change.edits), "wrote Node");
+        for taint in write.expired {
+            tracing::warn!(cluster = %self.cluster, node = %node.name, %taint, "lifted a restart taint whose hold ran out");
+            if let Some(group) = &mut group {
+                group.hold_expired(taint, agenda, now);
+            }
+        }
+    }
+
+    pub fn confirmed(
+        &mut self,
+        key: &GroupKey,
+        result: Result<bool, Failure>,
+        agenda: &mut Agenda,
+        now: Timestamp,
+    ) {
+        let Some(group) = self.groups.get_mut(key) else { return };
+        group.confirmed(result, now);
+        let waiting = members_of(&self.members, key).filter(|(_, state)| state.is_removing());
+        agenda.mark_members(waiting.map(|(id, _)| id.clone()));
+    }
+
+    pub fn report_written(
+        &mut self,
+        key: &GroupKey,
+        result: Result<&Report, Failure>,
+        agenda: &mut Agenda,
+        env: &mut Env<'_>,
+    ) {
+        if let Some(group) = self.groups.get_mut(key) {
+            group.report_written(result, agenda, env);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,28 @@
+//! What the Clusters have to say to the rest of the engine in one step.
+
+use super::message::Action;
+
+#[derive(Debug, Default)]
+pub struct Outbox {
+    actions: Vec<Action>,
+    tallies_changed: bool,
+}
+
+impl Outbox {
+    pub fn push(&mut self, action: Action) {
+        self.actions.push(action);
+    }
+
+    /// A group came, went or has other counts, so policies' statuses may be out of date.
+    pub fn note_tally_change(&mut self) {
+        self.tallies_changed = true;
+    }
+
+    pub fn take_tally_change(&mut self) -> bool {
+        std::mem::take(&mut self.tallies_changed)
+    }
+
+    pub fn take_actions(&mut self) -> Vec<Action> {
+        std::mem::take(&mut self.actions)
+    }
+}

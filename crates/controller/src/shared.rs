@@ -1,0 +1,15 @@
+//! What outlives a session.
+
+use std::sync::atomic::AtomicBool;
+use std::time::Duration;
+
+use crate::metrics::Metrics;
+
+/// The wait before starting over with what could not be started.
+pub(crate) const RETRY: Duration = Duration::from_secs(2);
+
+#[derive(Default)]
+pub(crate) struct Shared {
+    pub metrics: Metrics,
+    pub ready: AtomicBool,
+}
