@@ -140,7 +140,7 @@ fn a_list_of_another_kind_does_not_let_a_late_machine_event_put_an_old_value_bac
         // The answers carry each value to the Node, while the Machine's watch says nothing.
         for (version, value) in [(2, "old"), (3, "new")] {
             watch(&mut engine, policy("p", &json!({"labels": {TEAM: value}})), 0);
-            for _ in ["Machine", "Node"] {
+            for _ in ["the Machine", "the Node", "in sync"] {
                 for request in requests(&mut engine, 0) {
                     let done = match request {
                         Request::WriteMachine { member, change, .. } => {
@@ -165,12 +165,43 @@ fn a_list_of_another_kind_does_not_let_a_late_machine_event_put_an_old_value_bac
         engine.handle(relist(Watched::Listing), at(0));
         engine.handle(relist(Watched::Listed), at(0));
         watch(&mut engine, Object::Machine(late_events.remove(0)), 0);
+        // Until the Machine has this, the Node is kept at the value that the Machine is thought to have.
+        watch(&mut engine, policy("p", &json!({"labels": {TEAM: "newest"}})), 0);
         let node_edits = requests(&mut engine, 0).into_iter().flat_map(|request| match request {
             Request::WriteNode { change, .. } => change.edits,
             _ => Vec::new(),
         });
         assert_eq!(node_edits.collect::<Vec<_>>(), [] as [Edit; 0]);
     }
+}
+
+#[test]
+fn a_value_that_core_copied_from_a_write_with_a_lost_answer_is_not_taken_back() {
+    let mut engine = fleet(1, 1, &json!({}), |_| ());
+    let epoch = connect(&mut engine, 1, |_| ());
+    let want = |engine: &mut Engine, value: &str, ms| {
+        watch(engine, policy("p", &json!({"labels": {TIER: value}})), ms);
+    };
+    // The Machine's watch says nothing throughout.
+    for (version, value, is_answered) in [(2, "old", true), (3, "new", false)] {
+        want(&mut engine, value, 0);
+        for request in requests(&mut engine, 0) {
+            let Request::WriteMachine { member, change, .. } = request else { continue };
+            let written = change.applied_to(&machine("c0", "c0-0", version));
+            let answer = if is_answered { Ok(written) } else { Err(Failure::TimedOut) };
+            engine.handle(Input::Done(cluster_key("c0"), epoch, Done::WriteMachine(member, answer)), at(0));
+        }
+        let mut copied = node("c0-0", version);
+        copied.labels.insert(key(TIER), value.parse().unwrap());
+        copied.core_list.insert(key(TIER));
+        engine.handle(Input::Node(cluster_key("c0"), epoch, NodeEvent::Put(copied)), at(0));
+        engine.advance(at(0));
+    }
+
+    want(&mut engine, "newest", 5000);
+    let requests = requests(&mut engine, 5000);
+    assert!(!requests.iter().any(|it| matches!(it, Request::WriteNode { .. })));
+    assert!(requests.iter().any(|it| matches!(it, Request::ReadMachine { .. })));
 }
 
 fn retyped<T>(event: &Watched<()>) -> Watched<T> {
@@ -185,6 +216,7 @@ fn reads_of_machines_take_management_slots_and_leave_the_node_lane_free() {
     let actions = engine.advance(at(2000));
     assert_eq!(count(&actions, |_| true).iter().sum::<usize>(), 64, "with the five reports");
     assert_eq!(count(&actions, is_read).iter().sum::<usize>(), 59);
+    assert!(requests(&mut engine, 2001).is_empty(), "they hold their slots until they are answered");
 
     let mut engine = fleet(1, 17, &json!({}), own_label);
     let link = connect(&mut engine, 17, |_| ());

@@ -17,6 +17,8 @@ const MAX_REPORTED_STRAYS: usize = 20;
 pub(super) fn plan(scene: &Scene<'_>, decisions: &Decisions, draft: &mut Draft<'_>) {
     let Some(node) = scene.node.node() else { return };
     for (key, decision) in decisions {
+        let differs = scene.machine.is_some() && scene.on_machine(key) != node.labels.get(key);
+        draft.plan.sides_differ |= differs && decision.fate != Fate::Leave;
         let label =
             NodeLabel { scene, node, key, decision, core_copies: core_copies(scene.machine, node, key) };
         match &decision.fate {

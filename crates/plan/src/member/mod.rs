@@ -56,9 +56,9 @@ pub fn plan(group: &GroupPlan, member: Member<'_>, node: NodeLookup<'_>, context
     let mut plan = draft.finish(node.node());
     let paused = group.paused_for(machine);
     if paused.is_some() || group.is_frozen() {
-        let Plan { goal, labels, outcome, reboot_pending, .. } = plan;
+        let Plan { goal, labels, outcome, reboot_pending, sides_differ, .. } = plan;
         let record = record.cloned().unwrap_or_default();
-        plan = Plan { goal, record, labels, outcome, reboot_pending, ..Plan::default() };
+        plan = Plan { goal, record, labels, outcome, reboot_pending, sides_differ, ..Plan::default() };
         plan.outcome.issues.retain(|issue| !matches!(issue, Issue::Syncing | Issue::HeadStart));
     }
     if let Some(paused) = paused {

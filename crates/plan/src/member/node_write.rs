@@ -3,7 +3,7 @@
 use capi_label_sync_api::TaintId;
 
 use super::step::Plan;
-use crate::{Edit, NodeChange};
+use crate::{Edit, Issue, NodeChange};
 
 /// One lost race is chance. After this many, the Node is being kept on the move.
 const SETBACKS_TO_INSIST: u32 = 2;
@@ -50,6 +50,14 @@ impl Plan {
     fn insists(&self, setbacks: Setbacks) -> bool {
         let lost = setbacks.refusals.saturating_add(setbacks.overtaken_reads);
         lost >= SETBACKS_TO_INSIST && !self.unconditional.edits.is_empty()
+    }
+
+    /// Whether a Node that was found is as our copy of its Machine says, which then needs no live read.
+    /// Having all that is wanted isn't enough: core may have copied that from a Machine that we haven't seen.
+    #[doc(hidden)]
+    pub fn node_bears_out_machine(&self) -> bool {
+        let awaits_nothing = self.goal.is_empty() && !self.outcome.issues.contains(&Issue::HeadStart);
+        self.node.is_none() && awaits_nothing && !self.sides_differ
     }
 
     /// Whether the Machine must be read live before the Node write may go.

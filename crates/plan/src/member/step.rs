@@ -41,6 +41,8 @@ pub struct Plan {
     /// value, on the authority of the record or of `prune`. A kubelet that never stops editing its Node
     /// can't put these off.
     pub unconditional: NodeChange,
+    /// A label that we look after is one thing on the Node and another on the Machine.
+    pub(crate) sides_differ: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

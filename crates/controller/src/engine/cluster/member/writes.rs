@@ -75,11 +75,10 @@ impl Writes {
 
     /// Forgets what stood in the way of requests that this plan no longer needs.
     pub fn planned(&mut self, plan: &Plan, node_is_known: bool) {
+        if node_is_known && plan.node_bears_out_machine() {
+            self.doubt.node_agrees();
+        }
         if plan.node.is_none() {
-            let awaits_nothing = plan.goal.is_empty() && !plan.outcome.issues.contains(&Issue::HeadStart);
-            if node_is_known && awaits_nothing {
-                self.doubt.node_agrees();
-            }
             self.doubt.forget_overtaken_reads();
             self.node.forget_failures();
         }
