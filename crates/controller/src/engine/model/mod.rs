@@ -15,9 +15,13 @@ use std::time::Duration;
 use operator::Operator;
 use wire::Model;
 
-/// `MODEL_SEEDS=10000` tries more.
+/// `MODEL_SEEDS=10000` tries more, and `MODEL_SEED=1234` that one alone.
 fn seeds() -> std::ops::Range<u64> {
-    0..std::env::var("MODEL_SEEDS").map_or(40, |count| count.parse().unwrap())
+    let number = |name| std::env::var(name).ok().map(|text| text.parse::<u64>().unwrap());
+    match number("MODEL_SEED") {
+        Some(seed) => seed..seed + 1,
+        None => 0..number("MODEL_SEEDS").unwrap_or(40),
+    }
 }
 
 #[test]

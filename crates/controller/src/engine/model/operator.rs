@@ -129,15 +129,21 @@ impl Operator {
         }
     }
 
-    /// Answers alone carry two values to the Nodes, and another watch lists before the Machines' catches up.
-    fn edit_behind_a_stalled_watch(&mut self, model: &mut Model, key: &LabelKey) {
+    /// The Machines' watch is 3 s late, so answers alone carry two values to the Nodes. The other watches then
+    /// list, and a third value is given when that watch has shown only the first.
+    fn edit_behind_a_late_watch(&mut self, model: &mut Model, key: &LabelKey) {
         let Some((home, _)) = self.wanted.get(key).copied() else { return };
-        model.stall(Watch::Objects(Kind::Machine), Duration::from_secs(4));
+        let machines = Watch::Objects(Kind::Machine);
         for _ in 0..2 {
+            model.stall(machines.clone(), Duration::from_secs(3));
             self.give(&mut model.servers, key.clone(), home);
             model.run_for(Duration::from_secs(1));
         }
-        model.break_a_watch();
+        for other in Watch::of_management().filter(|watch| *watch != machines) {
+            model.expire(other);
+        }
+        model.run_for(Duration::from_millis(1200));
+        self.give(&mut model.servers, key.clone(), home);
     }
 
     pub(super) fn act(&mut self, model: &mut Model) {
@@ -183,8 +189,8 @@ impl Operator {
                 }
             }
             11 => self.offer_selector_keys(servers, home),
-            12 | 13 => model.break_a_watch(),
-            14 => self.edit_behind_a_stalled_watch(model, &key),
+            12 | 13 => model.expire_a_watch(),
+            14 => self.edit_behind_a_late_watch(model, &key),
             _ => {
                 let home = if key.as_str() == "taint-e" { Home::Policy } else { home };
                 self.edit(model, key, home);

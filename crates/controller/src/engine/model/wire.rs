@@ -129,9 +129,13 @@ impl Model {
         *arrival = (self.now + time).max(*arrival);
     }
 
-    /// One watch expires, misses what happens for a moment, and lists again while the others go on.
-    pub(super) fn break_a_watch(&mut self) {
+    pub(super) fn expire_a_watch(&mut self) {
         let watch = self.any_watch();
+        self.expire(watch);
+    }
+
+    /// It misses what happens for a moment, and lists again while the others go on.
+    pub(super) fn expire(&mut self, watch: Watch) {
         if !self.broken.contains(&watch) {
             self.relist(watch);
         }
