@@ -50,7 +50,7 @@ pub use member::{NodeWrite, Setbacks};
 pub use nodes::{NodeLookup, Nodes};
 pub use object::{Kind, Object};
 #[doc(hidden)]
-pub use pool_record::PoolShare;
+pub use pool_record::{PoolShare, surviving_entries};
 #[doc(hidden)]
 pub use reason::Reason;
 pub use refusal::Refusal;

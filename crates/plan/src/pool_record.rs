@@ -28,6 +28,17 @@ fn union(stored: &Record, shares: &[PoolShare<'_>]) -> Record {
     record
 }
 
+/// What is recorded both before and after a write of a pool's report. While that is under way, only these
+/// entries may put a key on a Node.
+pub fn surviving_entries(stored: &Record, sent: &Record) -> Record {
+    let mut record = stored.clone();
+    record.labels.retain(|key, _| sent.labels.contains_key(key));
+    record.annotations.retain(|key, _| sent.annotations.contains_key(key));
+    record.taints.retain(|id, _| sent.taints.contains_key(id));
+    record.restart_taints.retain(|id, _| sent.restart_taints.contains_key(id));
+    record
+}
+
 impl Inventory {
     /// What a pool's record should be now. `nodes` is `None` while its Cluster can't be read.
     #[doc(hidden)]

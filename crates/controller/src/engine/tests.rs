@@ -8,7 +8,9 @@ use capi_label_sync_api::{LabelKey, names};
 use capi_label_sync_plan::{Edit, Kind, Object};
 use serde_json::{Value, json};
 
-use super::fixtures::{at, cluster, cluster_key, group, machine, meta, node, parse, policy, put};
+use super::fixtures::{
+    at, cluster, cluster_key, group, machine, meta, node, parse, policy, put, report, seen,
+};
 use super::{Action, Done, Engine, Epoch, Input, Request};
 use crate::Settings;
 
@@ -202,6 +204,29 @@ fn a_value_that_core_copied_from_a_write_with_a_lost_answer_is_not_taken_back() 
     let requests = requests(&mut engine, 5000);
     assert!(!requests.iter().any(|it| matches!(it, Request::WriteNode { .. })));
     assert!(requests.iter().any(|it| matches!(it, Request::ReadMachine { .. })));
+}
+
+#[test]
+fn a_pools_node_gets_no_key_while_a_write_drops_it_from_the_record() {
+    let mut engine = Engine::new(Settings::default(), "here".into(), BTreeSet::new());
+    let mut pool = group("MachinePool", "c", &meta("pool", None));
+    pool.provider_ids = ["c-0".into()].into();
+    watch(&mut engine, cluster("c"), 0);
+    watch(&mut engine, Object::MachinePool(pool), 0);
+    let record = json!({"version": 1, "labels": {TIER: {"from": "Group", "group": "MachinePool"}}});
+    let mut stored = report(1);
+    stored.meta.annotations.insert(names::RECORD.as_str().into(), record.to_string().into());
+    engine.handle(Input::Report(Watched::Put(seen(&stored.meta.clone(), Some(stored)))), at(0));
+    let epoch = connect(&mut engine, 1, |_| ());
+    let [Request::WriteReport { group, report }] = &requests(&mut engine, 0)[..] else { panic!() };
+    assert!(report.metadata.annotations.iter().flatten().all(|(key, _)| key != names::RECORD.as_str()));
+
+    watch(&mut engine, policy("p", &json!({"labels": {TIER: "gold"}})), 0);
+    assert!(requests(&mut engine, 0).is_empty());
+
+    let refused = Done::WriteReport(group.clone(), Err(Failure::Throttled));
+    engine.handle(Input::Done(cluster_key("c"), epoch, refused), at(0));
+    assert!(matches!(requests(&mut engine, 0)[..], [Request::WriteNode { .. }]), "the entry has stayed");
 }
 
 fn retyped<T>(event: &Watched<()>) -> Watched<T> {

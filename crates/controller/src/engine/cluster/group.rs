@@ -18,6 +18,7 @@ use super::expiries::Expiries;
 use super::link::Link;
 use super::member::{GroupView, MemberState};
 use super::notice::Notice;
+use super::pool_record::PoolRecord;
 use super::report::ReportObject;
 use super::reporter::{GroupReporter, Urgency};
 use super::tally::Tally;
@@ -30,8 +31,7 @@ pub struct GroupState {
     /// What the author of each of its policies has to correct.
     problems: BTreeMap<PolicyRef, Vec<Issue>>,
     template_clock: LabelClock,
-    /// The record as the report last had it. It outlives a deleted report, and goes into the next.
-    pool_record: Result<Record, RecordError>,
+    pool_record: PoolRecord,
     confirmation: Confirmation,
     reporter: GroupReporter,
     expiries: Expiries,
@@ -56,7 +56,7 @@ impl GroupState {
         Self {
             problems: problems(&plan),
             template_clock: LabelClock::new(env.now),
-            pool_record: stored.map_or_else(|| Ok(Record::default()), Report::record),
+            pool_record: PoolRecord::new(stored.map_or_else(|| Ok(Record::default()), Report::record)),
             confirmation: Confirmation::default(),
             reporter,
             expiries: Expiries::default(),
@@ -82,7 +82,7 @@ impl GroupState {
         GroupView {
             plan: &self.plan,
             template_clock: &self.template_clock,
-            pool_record: self.pool_record.as_ref().map_err(|cause| *cause),
+            pool_record: self.pool_record.reliable(),
             confirmation: &self.confirmation,
         }
     }
@@ -102,15 +102,12 @@ impl GroupState {
     /// An empty pool's record may be waiting for a Node to go.
     pub fn has_record_without_instances(&self) -> bool {
         self.plan.group().is_some_and(|pool| pool.provider_ids.is_empty())
-            && self.pool_record.as_ref().is_ok_and(|record| !record.is_empty())
+            && self.pool_record.reliable().is_ok_and(|record| !record.is_empty())
     }
 
     /// `stored` is `None` when the report was deleted. Says whether the instances must be planned again.
     pub fn take_record(&mut self, stored: Option<Result<Record, RecordError>>) -> bool {
-        let record = stored.unwrap_or_else(|| Ok(self.pool_record.clone().unwrap_or_default()));
-        let is_news = record != self.pool_record;
-        self.pool_record = record;
-        is_news
+        self.pool_record.take(stored)
     }
 
     pub fn touch_report(&mut self, agenda: &mut Agenda) {
@@ -132,15 +129,17 @@ impl GroupState {
         self.confirmation.finish(result, now);
     }
 
+    /// Says whether the instances must be planned again.
     pub fn report_written(
         &mut self,
         result: Result<&Report, Failure>,
         agenda: &mut Agenda,
         env: &mut Env<'_>,
-    ) {
+    ) -> bool {
         let notices = self.reporter.finish_write(result.map(|report| report.status.as_ref()), env.now);
         self.announce(notices, env);
         self.touch_report(agenda);
+        self.pool_record.end_write()
     }
 
     /// Does what is due, and returns the requests that it takes. `members` is read only for a review.
@@ -210,14 +209,16 @@ impl GroupState {
         let report = ReportObject::of(&plan, stored_report(&plan, env))?;
         let mut status = summary.status(report.stored_status(), env.now);
         status.controller = env.reporter.clone();
-        let record = match &self.pool_record {
-            Ok(stored) if plan.kind() == Some(GroupKind::MachinePool) => {
-                let shares: Vec<_> = members.iter().map(|(_, member)| member.pool_share()).collect();
-                env.inventory.pool_record(&plan, stored, &shares, link.nodes().ok()).to_annotation()
-            }
-            _ => report.stored_record().map(str::to_owned),
+        let is_pool = plan.kind() == Some(GroupKind::MachinePool);
+        let Some(stored) = self.pool_record.reliable().ok().filter(|_| is_pool) else {
+            let unchanged = report.stored_record().map(str::to_owned);
+            return self.write_report(&report, status, unchanged, agenda, env.now);
         };
-        self.write_report(&report, status, record, agenda, env.now)
+        let shares: Vec<_> = members.iter().map(|(_, member)| member.pool_share()).collect();
+        let record = env.inventory.pool_record(&plan, stored, &shares, link.nodes().ok());
+        let request = self.write_report(&report, status, record.to_annotation(), agenda, env.now)?;
+        self.pool_record.start_write(&record);
+        Some(request)
     }
 
     fn write_report(
@@ -277,18 +278,5 @@ mod tests {
         assert!(is_shared(&group));
         group.replace_plan(plan(), &bench.at(0));
         assert!(!is_shared(&group));
-    }
-
-    #[test]
-    fn a_pools_record_outlives_its_report_unless_it_was_unreadable() {
-        let record = Record::parse(Some(r#"{"version":1,"labels":{"a":{"from":"Group"}}}"#)).unwrap();
-        let mut group = GroupState::new(plan(), &Bench::new([]).at(0));
-        assert!(group.take_record(Some(Ok(record.clone()))));
-        assert!(!group.take_record(None));
-        assert_eq!(group.view().pool_record, Ok(&record));
-
-        group.take_record(Some(Err(RecordError::Corrupt)));
-        assert!(group.take_record(None));
-        assert_eq!(group.view().pool_record, Ok(&Record::default()));
     }
 }

@@ -19,6 +19,7 @@ mod lane;
 mod link;
 mod member;
 mod notice;
+mod pool_record;
 mod report;
 mod reporter;
 mod roster;

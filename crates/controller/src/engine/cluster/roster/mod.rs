@@ -37,6 +37,10 @@ fn members_of<'a>(
     all.filter(move |(_, state)| state.group() == Some(key))
 }
 
+fn instances_of(members: &Members, key: &GroupKey) -> impl Iterator<Item = MemberId> {
+    members_of(members, key).map(|(id, _)| id).filter(|id| matches!(id, MemberId::Instance(_))).cloned()
+}
+
 impl Roster {
     pub fn new(cluster: ClusterKey) -> Self {
         Self { cluster, groups: BTreeMap::new(), members: Members::new() }
@@ -194,8 +198,7 @@ impl Roster {
     ) {
         let Some(group) = self.groups.get_mut(key) else { return };
         if group.take_record(record) {
-            let ids = members_of(&self.members, key).map(|(id, _)| id);
-            agenda.mark_members(ids.filter(|id| matches!(id, MemberId::Instance(_))).cloned());
+            agenda.mark_members(instances_of(&self.members, key));
         }
         group.touch_report(agenda);
     }
@@ -392,8 +395,9 @@ impl Roster {
         agenda: &mut Agenda,
         env: &mut Env<'_>,
     ) {
-        if let Some(group) = self.groups.get_mut(key) {
-            group.report_written(result, agenda, env);
+        let Some(group) = self.groups.get_mut(key) else { return };
+        if group.report_written(result, agenda, env) {
+            agenda.mark_members(instances_of(&self.members, key));
         }
     }
 }
