@@ -122,8 +122,11 @@ impl NodeLabel<'_> {
         let is_addition = is_recorded && on_node.is_none() && !self.is_listed();
         let Context { machine_clock, head_start, .. } = *scene.context;
         let doubted = machine_clock.and_then(|clock| clock.other_value_until(key, head_start));
-        if !self.core_copies || (is_addition && doubted.is_none_or(|until| draft.proceed_or_wake_at(until))) {
+        if !self.core_copies {
             write(draft);
+        } else if is_addition && doubted.is_none_or(|until| draft.proceed_or_wake_at(until)) {
+            // A value that isn't ours may have left the Machine, and core taken it off the Node for that.
+            draft.plan.overrides_core |= write(draft) && matches!(self.decision.fate, Fate::Follow(_));
         } else if !self.proceed_or_await_core(true, draft) {
             draft.defer_holding_gate(edit(wanted), Issue::HeadStart);
         } else if write(draft) {

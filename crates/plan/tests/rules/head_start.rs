@@ -25,6 +25,22 @@ fn a_key_that_core_may_hold_another_value_for_is_not_added_at_once() {
 }
 
 #[test]
+fn putting_back_a_recorded_key_could_undo_core_only_if_the_value_is_not_ours() {
+    let mut world = World::new();
+    world.label(TIER, Some("a")).settle();
+    let mut overrides_core_when_lost = |template| {
+        world.template(TIER, template).core_delivers().settle();
+        set(&mut world.node.labels, TIER, None);
+        world.node.core_list.clear();
+        let plan = world.plan();
+        assert!(plan.node.is_some());
+        plan.overrides_core
+    };
+    assert!(!overrides_core_when_lost(None));
+    assert!(overrides_core_when_lost(Some("a")));
+}
+
+#[test]
 fn after_a_restart_core_may_hold_another_value_for_any_key() {
     for head_start in [HeadStart::default(), HeadStart::Never] {
         let mut world = World::new();
