@@ -1,4 +1,4 @@
-//! The one word for each cause, as reports, Events and JSON spell it.
+//! The one word for each cause that a report or a command gives for how a group or a key stands.
 
 /// Programs match on the words, so none is ever respelt.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString, strum::IntoStaticStr)]

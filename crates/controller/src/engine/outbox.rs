@@ -26,3 +26,19 @@ impl Outbox {
         std::mem::take(&mut self.actions)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::engine::fixtures::cluster_key;
+
+    #[test]
+    fn each_thing_is_said_once() {
+        let mut outbox = Outbox::default();
+        outbox.push(Action::Disconnect(cluster_key("c")));
+        outbox.note_tally_change();
+        assert!(matches!(outbox.take_actions()[..], [Action::Disconnect(_)]));
+        assert!(outbox.take_tally_change());
+        assert!(outbox.take_actions().is_empty() && !outbox.take_tally_change());
+    }
+}

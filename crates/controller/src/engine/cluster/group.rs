@@ -209,8 +209,7 @@ impl GroupState {
         let report = ReportObject::of(&plan, stored_report(&plan, env))?;
         let mut status = summary.status(report.stored_status(), env.now);
         status.controller = env.reporter.clone();
-        let is_pool = plan.kind() == Some(GroupKind::MachinePool);
-        let Some(stored) = self.pool_record.reliable().ok().filter(|_| is_pool) else {
+        let (Some(GroupKind::MachinePool), Ok(stored)) = (plan.kind(), self.pool_record.reliable()) else {
             let unchanged = report.stored_record().map(str::to_owned);
             return self.write_report(&report, status, unchanged, agenda, env.now);
         };

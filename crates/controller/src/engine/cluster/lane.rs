@@ -1,4 +1,4 @@
-//! The order of a Cluster's requests. Every one of them is admitted here, and nowhere else.
+//! The order of a Cluster's requests. Every [`Request`] is admitted here, and nowhere else.
 //!
 //! Each server has a lane, because either may be down. A member's job is queued by name alone: the member is
 //! planned afresh when its turn comes, and may by then have nothing to send.

@@ -227,3 +227,34 @@ impl ClusterState {
         self.roster.report_written(&GroupKey::Group(group.clone()), result, &mut self.agenda, env);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use capi_label_sync_plan::{LinkFault, LinkFaultKind, Nodes, Object};
+
+    use super::bench::Bench;
+    use super::*;
+    use crate::engine::fixtures::{cluster, cluster_key, group, meta};
+
+    #[test]
+    fn gauges_wait_for_the_link_and_are_sent_only_when_they_change() {
+        let set = Object::MachineSet(group("MachineSet", "c", &meta("c-ms", None)));
+        let mut bench = Bench::new([cluster("c"), set]);
+        let mut state = ClusterState::new(cluster_key("c"), "c".into(), Epoch::default());
+        state.refresh(&mut bench.at(0));
+        let mut reachable_after = |event: NodeEvent| {
+            state.on_node(Epoch::default(), event, &bench.inventory);
+            let mut env = bench.at(0);
+            state.replan(&mut env);
+            env.outbox.take_actions().into_iter().find_map(|action| match action {
+                Action::Gauges(_, gauges) => Some(gauges.reachable),
+                _ => None,
+            })
+        };
+        assert_eq!(reachable_after(NodeEvent::Listing), None);
+        assert_eq!(reachable_after(NodeEvent::Listed(Nodes::default())), Some(true));
+        assert_eq!(reachable_after(NodeEvent::Listed(Nodes::default())), None);
+        let fault = LinkFault { kind: LinkFaultKind::Unreachable, detail: "down".into() };
+        assert_eq!(reachable_after(NodeEvent::Down(fault, None)), Some(false));
+    }
+}

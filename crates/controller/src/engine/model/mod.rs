@@ -15,7 +15,7 @@ use std::time::Duration;
 use operator::Operator;
 use wire::Model;
 
-/// `MODEL_SEEDS=10000` tries more, and `MODEL_SEED=1234` that one alone.
+/// `MODEL_SEEDS=200` tries more, and `MODEL_SEED=1234` that one alone.
 fn seeds() -> std::ops::Range<u64> {
     let number = |name| std::env::var(name).ok().map(|text| text.parse::<u64>().unwrap());
     match number("MODEL_SEED") {
