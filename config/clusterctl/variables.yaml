@@ -14,3 +14,6 @@
 - op: replace
   path: /spec/template/spec/containers/0/args/10
   value: --dry-run=${LABEL_SYNC_DRY_RUN:=false}
+- op: replace
+  path: /spec/template/spec/containers/0/args/11
+  value: --deletion-grace=${LABEL_SYNC_DELETION_GRACE:=5s}

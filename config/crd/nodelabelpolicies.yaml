@@ -39,6 +39,18 @@ spec:
     - jsonPath: .status.nodesToChange
       name: Would change
       type: integer
+    - jsonPath: .status.nodesToGain
+      name: Would gain
+      priority: 1
+      type: integer
+    - jsonPath: .status.nodesToLose
+      name: Would lose
+      priority: 1
+      type: integer
+    - jsonPath: .status.nodesToOverwrite
+      name: Would overwrite
+      priority: 1
+      type: integer
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -243,6 +255,11 @@ spec:
                     rule: "self.indexOf('/') <= (self.startsWith('*.') ? 255 : 253)"
                 maxItems: 128
                 type: array
+              keepOnDelete:
+                description: >-
+                  When this policy is deleted, its keys stay on the Machines and Nodes for good,
+                  and are no longer looked after.
+                type: boolean
               labels:
                 additionalProperties:
                   maxLength: 63
@@ -494,9 +511,37 @@ spec:
                       format: uint32
                       minimum: 0.0
                       type: integer
+                    nodesNotJudged:
+                      default: 0
+                      description: >-
+                        Under dryRun, the Nodes for which it is not known, since they, their record or
+                        a policy can't be read.
+                      format: uint32
+                      minimum: 0.0
+                      type: integer
                     nodesToChange:
                       default: 0
-                      description: Under dryRun, the Nodes that the policy would change.
+                      description: >-
+                        Under dryRun, the Nodes that the policy would change, those that it no longer
+                        selects included.
+                      format: uint32
+                      minimum: 0.0
+                      type: integer
+                    nodesToGain:
+                      default: 0
+                      description: Those of nodesToChange that would gain a label, annotation or taint.
+                      format: uint32
+                      minimum: 0.0
+                      type: integer
+                    nodesToLose:
+                      default: 0
+                      description: Those of nodesToChange that would lose one.
+                      format: uint32
+                      minimum: 0.0
+                      type: integer
+                    nodesToOverwrite:
+                      default: 0
+                      description: Those of nodesToChange on which one would get another value.
                       format: uint32
                       minimum: 0.0
                       type: integer
@@ -522,9 +567,37 @@ spec:
                 format: uint32
                 minimum: 0.0
                 type: integer
+              nodesNotJudged:
+                default: 0
+                description: >-
+                  Under dryRun, the Nodes for which it is not known, since they, their record or
+                  a policy can't be read.
+                format: uint32
+                minimum: 0.0
+                type: integer
               nodesToChange:
                 default: 0
-                description: Under dryRun, the Nodes that the policy would change.
+                description: >-
+                  Under dryRun, the Nodes that the policy would change, those that it no longer
+                  selects included.
+                format: uint32
+                minimum: 0.0
+                type: integer
+              nodesToGain:
+                default: 0
+                description: Those of nodesToChange that would gain a label, annotation or taint.
+                format: uint32
+                minimum: 0.0
+                type: integer
+              nodesToLose:
+                default: 0
+                description: Those of nodesToChange that would lose one.
+                format: uint32
+                minimum: 0.0
+                type: integer
+              nodesToOverwrite:
+                default: 0
+                description: Those of nodesToChange on which one would get another value.
                 format: uint32
                 minimum: 0.0
                 type: integer

@@ -81,6 +81,27 @@ spec:
                 items:
                   type: string
                 type: array
+              autoscalerHints:
+                description: The right value of each autoscaler hint that is wrong.
+                items:
+                  description: An annotation that the autoscaler reads to scale the group from zero.
+                  properties:
+                    annotation:
+                      description: The annotation's key.
+                      type: string
+                    stale:
+                      description: The keys that it lists and the Nodes no longer get. A taint's is key:Effect.
+                      items:
+                        type: string
+                      type: array
+                    value:
+                      description: The whole value that it should have.
+                      type: string
+                  required:
+                  - annotation
+                  - value
+                  type: object
+                type: array
               conditions:
                 default: []
                 description: >-
@@ -169,6 +190,27 @@ spec:
                       after a move.
                     nullable: true
                     type: string
+                  policyCrd:
+                    description: >-
+                      The NodeLabelPolicy CRD as the controller sees it, for readers who may not read
+                      CRDs.
+                    properties:
+                      created:
+                        description: When it was created.
+                        format: date-time
+                        nullable: true
+                        type: string
+                      state:
+                        description: Installed, Terminating, Missing or Unreadable.
+                        enum:
+                        - Installed
+                        - Terminating
+                        - Missing
+                        - Unreadable
+                        type: string
+                    required:
+                    - state
+                    type: object
                 type: object
               inputs:
                 description: >-
@@ -381,9 +423,7 @@ spec:
                 nullable: true
                 type: string
               warnings:
-                description: >-
-                  Other things to know, such as kept labels and autoscaler hints that lack a
-                  label.
+                description: Other things to know, such as kept labels and wrong autoscaler hints.
                 items:
                   description: One thing that was found, on the group or on some of its Nodes.
                   properties:

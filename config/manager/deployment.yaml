@@ -55,6 +55,7 @@ spec:
         - --core-head-start=2s
         - --logging-format=text
         - --dry-run=false
+        - --deletion-grace=5s
         env:
         - name: POD_NAMESPACE
           valueFrom:

@@ -31,6 +31,11 @@ rules:
 - apiGroups: [addons.cluster.x-k8s.io]
   resources: [nodelabelreports]
   verbs: [list, watch, create, update, delete]
+# A policy that went with its CRD was not deleted, and its keys stay.
+- apiGroups: [apiextensions.k8s.io]
+  resources: [customresourcedefinitions]
+  resourceNames: [nodelabelpolicies.addons.cluster.x-k8s.io]
+  verbs: [get, list, watch]
 - apiGroups: [""]
   resources: [events]
   verbs: [create]

@@ -54,6 +54,12 @@ impl Failure {
         matches!(self, Self::Conflict | Self::NotFound)
     }
 
+    /// The server looked at a write, and turned it down for its content or for who sent it.
+    #[doc(hidden)]
+    pub fn is_rejection(self) -> bool {
+        matches!(self, Self::Forbidden | Self::Rejected(_))
+    }
+
     fn of_code(code: u16) -> Self {
         match code {
             401 => Self::Unauthorized,
@@ -119,6 +125,18 @@ impl fmt::Display for Error {
 }
 
 impl std::error::Error for Error {}
+
+/// For the answer to a JSON Patch. A failed `test` is a 422 that names no object and no cause, unlike one from
+/// validation or admission.
+pub(crate) fn of_tested_write(error: kube::Error) -> Error {
+    if let kube::Error::Api(status) = &error
+        && (status.code, status.reason.as_str()) == (422, "Invalid")
+        && status.details.as_ref().is_some_and(|details| details.name.is_empty() && details.causes.is_empty())
+    {
+        return Failure::Conflict.into();
+    }
+    error.into()
+}
 
 /// Turns "not found" into `None`.
 pub(crate) fn optional<T>(result: Result<T, impl Into<Error>>) -> Result<Option<T>, Error> {

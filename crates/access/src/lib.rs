@@ -8,8 +8,10 @@
 //!
 //! An item that is hidden from these docs is for this project's own crates, and may change in any release.
 
+mod checked_write;
 mod claims;
 mod connection;
+mod crd;
 mod discovery;
 mod error;
 mod kubeconfig;
@@ -21,10 +23,14 @@ mod meter;
 #[doc(hidden)]
 pub mod patch;
 mod seen;
+#[doc(hidden)]
+pub mod tested;
 mod watch;
 mod workload;
 
 pub use connection::Connection;
+#[doc(hidden)]
+pub use crd::CrdWatch;
 pub use discovery::DiscoveryError;
 pub use error::{Error, Failure};
 pub use load::LoadError;

@@ -1,10 +1,12 @@
 //! Reads objects live into an inventory, for the commands and for the check before a removal.
 
 use capi_label_sync_api::Namespace;
+use capi_label_sync_api::report::CrdState;
 use capi_label_sync_plan::{GroupPlan, Inventory, Kind, Object};
 use futures::future::try_join_all;
 
-use crate::{Error, Management, Seen};
+use crate::error::optional;
+use crate::{Error, Failure, Management, Seen};
 
 #[derive(Debug, thiserror::Error)]
 #[error("{kind} objects can't be read: {error}")]
@@ -57,17 +59,26 @@ impl Management {
             let Some((kind, group)) = plan.object_kind().zip(plan.group()) else { return Ok(None) };
             Ok(Some((self.get(&kind, namespace, &group.meta.name).await?, kind)))
         };
-        let (group, cluster, policies) = futures::try_join!(
-            group,
-            self.get(&Kind::Cluster, namespace, &plan.cluster().meta.name),
-            try_join_all(reach.map(|namespace| self.list(&Kind::NodeLabelPolicy, Some(namespace)))),
-        )?;
+        let (group, cluster, policies) =
+            futures::try_join!(
+                group,
+                self.get(&Kind::Cluster, namespace, &plan.cluster().meta.name),
+                try_join_all(reach.map(async |namespace| optional(
+                    self.list(&Kind::NodeLabelPolicy, Some(namespace)).await
+                ))),
+            )?;
+        // After the policies: if they went with their CRD, this shows it.
+        let crd = self.policy_crd().await?;
+        if crd.state == CrdState::Installed && policies.iter().any(Option::is_none) {
+            return Err(Failure::NotFound.into());
+        }
         let mut live = Inventory::new(installation.clone());
+        live.set_policy_crd(crd);
         if let Some((group, kind)) = group {
             fill(&mut live, &kind, group);
         }
         fill(&mut live, &Kind::Cluster, cluster);
-        fill(&mut live, &Kind::NodeLabelPolicy, policies.into_iter().flatten());
+        fill(&mut live, &Kind::NodeLabelPolicy, policies.into_iter().flatten().flatten());
         Ok(live.confirms(plan))
     }
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use capi_label_sync_api::policy::{NodeLabelPolicy, PolicyStatus};
+use capi_label_sync_api::record::Record;
 use capi_label_sync_api::report::NodeLabelReport;
 use capi_label_sync_api::view::{Machine, Meta, Policy, Report};
 use capi_label_sync_api::{Name, Namespace, Uid, names};
@@ -24,7 +25,8 @@ pub const SECRET_SUFFIXES: [&str; 2] = ["-label-sync-kubeconfig", "-kubeconfig"]
 pub struct Management {
     client: Client,
     core: Arc<[ApiResource]>,
-    installed: bool,
+    has_policies: bool,
+    has_reports: bool,
 }
 
 fn decode(kind: &Kind, raw: &Raw) -> Option<Object> {
@@ -50,9 +52,10 @@ impl Management {
         let core = discovery::core(&client).await?.into();
         let own =
             discovery::served(&client, &NodeLabelPolicy::group(&()), &NodeLabelPolicy::version(&())).await?;
-        let kinds = [NodeLabelPolicy::kind(&()), NodeLabelReport::kind(&())];
-        let installed = kinds.iter().all(|kind| own.iter().any(|resource| resource.kind == *kind));
-        Ok(Self { client, core, installed })
+        let has = |kind: &str| own.iter().any(|resource| resource.kind == kind);
+        let has_policies = has(&NodeLabelPolicy::kind(&()));
+        let has_reports = has(&NodeLabelReport::kind(&()));
+        Ok(Self { client, core, has_policies, has_reports })
     }
 
     pub fn client(&self) -> Client {
@@ -66,7 +69,19 @@ impl Management {
 
     /// Whether our own two CRDs are installed.
     pub fn is_installed(&self) -> bool {
-        self.installed
+        self.has_policies && self.has_reports
+    }
+
+    /// Whether the CRD of NodeLabelReport was installed at discovery.
+    pub fn has_reports(&self) -> bool {
+        self.has_reports
+    }
+
+    /// For a caller that outlives a CRD: it asks for policies whether or not they were served at discovery.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn expecting_policies(self) -> Self {
+        Self { has_policies: true, ..self }
     }
 
     /// Where a kind is served. `None` when it isn't.
@@ -75,12 +90,18 @@ impl Management {
             Kind::ControlPlane { api_group, kind } => {
                 discovery::kind(&self.client, api_group.as_str(), kind.as_str()).await
             }
-            Kind::NodeLabelPolicy => Ok(self.installed.then(|| ApiResource::erase::<NodeLabelPolicy>(&()))),
+            Kind::NodeLabelPolicy => {
+                Ok(self.has_policies.then(|| ApiResource::erase::<NodeLabelPolicy>(&())))
+            }
             _ => Ok(self.core.iter().find(|resource| resource.kind == kind.to_string()).cloned()),
         }
     }
 
-    fn api<const M: bool>(&self, resource: &ApiResource, namespace: Option<&Namespace>) -> Api<Raw<M>> {
+    pub(crate) fn api<const M: bool>(
+        &self,
+        resource: &ApiResource,
+        namespace: Option<&Namespace>,
+    ) -> Api<Raw<M>> {
         match namespace {
             Some(namespace) => Api::namespaced_with(self.client(), namespace.as_str(), resource),
             None => Api::all_with(self.client(), resource),
@@ -162,6 +183,16 @@ impl Management {
             _ => request.create(&params, body),
         };
         decoded(&self.client.request(request.map_err(kube::Error::BuildRequest)?).await?)
+    }
+
+    /// Changes nothing else of the report, and fails if that has changed since it was read.
+    #[doc(hidden)]
+    pub async fn write_pool_record(&self, report: &Meta, record: &Record) -> Result<(), Error> {
+        let annotations = json!({names::RECORD.as_str(): record.to_annotation()});
+        let body =
+            json!({"metadata": {"resourceVersion": report.resource_version, "annotations": annotations}});
+        let api = self.reports(Some(&report.namespace));
+        Ok(api.patch(report.name.as_str(), &patch::params(), &Patch::Merge(body)).await.map(drop)?)
     }
 
     pub async fn delete_report(&self, report: &Meta) -> Result<(), Error> {

@@ -35,6 +35,14 @@ pub fn machine(resource: &ApiResource, meta: &Meta, change: &MachineChange) -> (
     }
 }
 
+/// The apply that claims labels which the Machine has already. It is not forced, so it fails if someone has
+/// changed one of them since, and needs no resourceVersion.
+pub fn machine_claim(resource: &ApiResource, meta: &Meta, change: &MachineChange) -> Option<Patch<Value>> {
+    let (_, Patch::Apply(mut body)) = machine(resource, meta, change) else { return None };
+    body["metadata"].as_object_mut()?.remove("resourceVersion");
+    Some(Patch::Apply(body))
+}
+
 /// A merge patch, since server-side apply fails on a Node with two addresses of one type.
 pub fn node(node: &Node, change: &NodeChange, conditional: bool) -> Value {
     let after = change.applied_to(node);

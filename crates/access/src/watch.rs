@@ -124,8 +124,27 @@ pub(crate) fn watch_within<const M: bool, T: Send + 'static>(
     selector: Option<&str>,
     decode: impl Fn(&Raw<M>) -> Option<T> + Send + Sync + 'static,
 ) -> Watch<T> {
-    let mut config = watcher::Config::default().timeout(WATCH_SECONDS);
-    config.label_selector = selector.map(str::to_owned);
+    let config =
+        watcher::Config { label_selector: selector.map(str::to_owned), ..watcher::Config::default() };
+    start(list_deadline, api, config, decode)
+}
+
+/// RBAC can allow this by the object's name.
+pub(crate) fn watch_one<const M: bool, T: Send + 'static>(
+    api: Api<Raw<M>>,
+    name: &str,
+    decode: impl Fn(&Raw<M>) -> Option<T> + Send + Sync + 'static,
+) -> Watch<T> {
+    start(LIST_DEADLINE, api, watcher::Config::default().fields(&format!("metadata.name={name}")), decode)
+}
+
+fn start<const M: bool, T: Send + 'static>(
+    list_deadline: Duration,
+    api: Api<Raw<M>>,
+    config: watcher::Config,
+    decode: impl Fn(&Raw<M>) -> Option<T> + Send + Sync + 'static,
+) -> Watch<T> {
+    let config = config.timeout(WATCH_SECONDS);
     let (pause, started) = (Duration::ZERO, Instant::now());
     let watcher =
         Watcher { api, config, list_deadline, events: None, page: 0, pause, started, is_listing: true };

@@ -6,19 +6,20 @@ use std::time::Duration;
 
 use capi_label_sync_api::view::Node;
 use capi_label_sync_api::{Name, Namespace};
-use capi_label_sync_plan::{LinkFault, LinkFaultKind, NodeChange, Nodes};
+use capi_label_sync_plan::{LinkFault, LinkFaultKind, NodeChange, Nodes, Precondition};
 use futures::StreamExt;
 use futures::stream::BoxStream;
 use k8s_openapi::api::core::v1::{Node as NodeObject, Secret};
 use kube::Api;
 use kube::api::{ApiResource, Patch};
+use serde_json::Value;
 use tokio::time::Instant;
 
-use crate::error::optional;
+use crate::error::{of_tested_write, optional};
 use crate::meter::Server;
 use crate::seen::Raw;
 use crate::watch::watch;
-use crate::{Connection, Error, Failure, Management, SECRET_SUFFIXES, Watch, Watched, kubeconfig, patch};
+use crate::{Connection, Failure, Management, SECRET_SUFFIXES, Watch, Watched, kubeconfig, patch, tested};
 
 /// Kubernetes supports 5,000.
 const MAX_NODES: usize = 20_000;
@@ -120,9 +121,29 @@ impl Workload {
         conditional: bool,
     ) -> Result<Node, Failure> {
         let patch = Patch::Merge(patch::node(node, change, conditional));
-        let answer = self.nodes.patch(node.name.as_str(), &patch::params(), &patch).await;
+        self.patch_node(node, change, &patch).await
+    }
+
+    /// As [`Self::write_node`], and it fails only if something that it depends on has changed.
+    #[doc(hidden)]
+    pub async fn write_node_tested(
+        &self,
+        node: &Node,
+        change: &NodeChange,
+        precondition: &Precondition,
+    ) -> Result<Node, Failure> {
+        self.patch_node(node, change, &Patch::Json(tested::node(node, change, precondition))).await
+    }
+
+    async fn patch_node(
+        &self,
+        node: &Node,
+        change: &NodeChange,
+        patch: &Patch<Value>,
+    ) -> Result<Node, Failure> {
+        let answer = self.nodes.patch(node.name.as_str(), &patch::params(), patch).await;
         let written: Node =
-            answer.map_err(|error| Error::from(error).failure)?.decode().ok_or(Failure::Undecodable)?;
+            answer.map_err(|error| of_tested_write(error).failure)?.decode().ok_or(Failure::Undecodable)?;
         // The answer is stored without passing the watch's budget, so it may not be a different or far larger Node.
         let expected = change.applied_to(node);
         let is_plausible = (&written.name, &written.uid) == (&node.name, &node.uid)
@@ -138,6 +159,7 @@ fn weight(node: &Node) -> usize {
     let annotations = node.annotations.iter().map(|(key, value)| key.len() + value.len());
     let taints = node.taints.iter().map(|taint| taint.key.as_str().len() + taint.value.as_str().len());
     let listed = node.core_list.iter().map(|key| key.as_str().len());
+    let listed = listed.chain(node.core_list_text().map(|text| text.len()));
     let ids = [
         node.provider_id.as_ref().map(|id| id.as_str().len()),
         node.boot_id.as_ref().map(|id| id.as_str().len()),

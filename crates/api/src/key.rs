@@ -119,7 +119,7 @@ impl LabelKey {
         // Core takes a key with no '/' as its own domain.
         let own = self.domain().unwrap_or(&self.0);
         own == ROLE_DOMAIN
-            || [RESTRICTED_DOMAIN, "node.cluster.x-k8s.io"]
+            || [RESTRICTED_DOMAIN, crate::names::NODE_DOMAIN]
                 .iter()
                 .any(|domain| own == *domain || is_subdomain(own, domain))
     }

@@ -4,6 +4,8 @@ use crate::LabelKey;
 
 pub const FIELD_MANAGER: &str = "capi-label-sync";
 pub const CORE_API_GROUP: &str = "cluster.x-k8s.io";
+/// With its subdomains, the domain whose labels and annotations core copies from Machines to Nodes.
+pub const NODE_DOMAIN: &str = "node.cluster.x-k8s.io";
 pub const ROLE_DOMAIN: &str = crate::key::ROLE_DOMAIN;
 /// The label, and its value, on the Lease of every installation.
 pub const LEASE_LABEL: (&str, &str) = ("app.kubernetes.io/name", "capi-label-sync");
@@ -23,11 +25,18 @@ keys! {
     /// The annotation that holds the [`Record`](crate::record::Record).
     RECORD = "label-sync.addons.cluster.x-k8s.io/record";
     CURRENT_TEMPLATE_ONLY = "label-sync.addons.cluster.x-k8s.io/current-template-only";
+    /// The annotation on a report that tells the process that last wrote it from any other.
+    WRITER = "label-sync.addons.cluster.x-k8s.io/writer";
     /// The startup gate's taint.
     GATE = "cluster.x-k8s.io/label-sync-pending";
 
     /// The annotation in which core lists the labels that it may remove from a Node.
     CORE_LIST = "cluster.x-k8s.io/labels-from-machine";
+    CORE_ANNOTATION_LIST = "cluster.x-k8s.io/annotations-from-machine";
+    CORE_TAINT_LIST = "cluster.x-k8s.io/taints-from-machine";
+    UPDATE_IN_PROGRESS = "in-place-updates.internal.cluster.x-k8s.io/update-in-progress";
+    PENDING_MOVE = "in-place-updates.internal.cluster.x-k8s.io/pending-acknowledge-move";
+    PENDING_HOOKS = "runtime.cluster.x-k8s.io/pending-hooks";
     PAUSED = "cluster.x-k8s.io/paused";
     CLUSTER_NAME = "cluster.x-k8s.io/cluster-name";
     DEPLOYMENT_NAME = "cluster.x-k8s.io/deployment-name";

@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::Not;
 
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::report::SourceKind;
@@ -30,7 +31,9 @@ pub struct Record {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 #[non_exhaustive]
+#[expect(clippy::struct_excessive_bools, reason = "the stored form")]
 pub struct Entry {
     pub from: SourceKind,
     /// The kind of group that the Machine was in, to tell an orphaned Machine from an edited group.
@@ -45,11 +48,53 @@ pub struct Entry {
     /// The label is off the Machine, and not yet seen to be off the Node.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub leaving: bool,
+    /// When `policy` was last known to exist. The first release left it out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub era: Option<Era>,
+    /// `policy` has `keepOnDelete`.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub keep_on_delete: bool,
+    /// `policy` won the key over another policy's value.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub outranks: bool,
+    /// `release --policy` has said that `policy` is not coming back.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub released: bool,
+}
+
+/// The creation time of a Cluster or of the policy CRD, whichever is later, in seconds since 1970. A restore of
+/// the one or a new install of the other begins a new era, which the policies of the last may not have reached yet.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Era(i64);
+
+impl Era {
+    /// Some era before the present one.
+    pub const EARLIER: Self = Self(0);
+
+    pub fn at(time: Timestamp) -> Self {
+        Self(time.as_second())
+    }
 }
 
 impl Entry {
     pub fn new(from: SourceKind, group: Option<GroupKind>, policy: Option<PolicyRef>) -> Self {
-        Self { from, group, policy, claimed: false, leaving: false }
+        Self {
+            from,
+            group,
+            policy,
+            claimed: false,
+            leaving: false,
+            era: None,
+            keep_on_delete: false,
+            outranks: false,
+            released: false,
+        }
+    }
+
+    /// Whichever management cluster the policy was global in.
+    pub fn is_from(&self, policy: &PolicyRef) -> bool {
+        self.policy.as_ref().is_some_and(|own| own.namespace == policy.namespace && own.name == policy.name)
     }
 
     /// The bytes that it adds to a record's annotation under this key.
@@ -115,6 +160,31 @@ impl Record {
 
     pub fn is_empty(&self) -> bool {
         *self == Self::default()
+    }
+
+    pub fn entries(&self) -> impl Iterator<Item = &Entry> {
+        let keyed = self.labels.values().chain(self.annotations.values());
+        keyed.chain(self.taints.values()).chain(self.restart_taints.values())
+    }
+
+    pub fn entries_mut(&mut self) -> impl Iterator<Item = &mut Entry> {
+        let keyed = self.labels.values_mut().chain(self.annotations.values_mut());
+        keyed.chain(self.taints.values_mut()).chain(self.restart_taints.values_mut())
+    }
+
+    /// Adds the entries of `other`, in place of any for the same keys.
+    pub fn extend(&mut self, other: Self) {
+        self.labels.extend(other.labels);
+        self.annotations.extend(other.annotations);
+        self.taints.extend(other.taints);
+        self.restart_taints.extend(other.restart_taints);
+    }
+
+    pub fn retain(&mut self, keep: impl Fn(&Entry) -> bool) {
+        self.labels.retain(|_, entry| keep(entry));
+        self.annotations.retain(|_, entry| keep(entry));
+        self.taints.retain(|_, entry| keep(entry));
+        self.restart_taints.retain(|_, entry| keep(entry));
     }
 }
 

@@ -89,9 +89,12 @@ pub struct ReportStatus {
     /// In-scope labels on Nodes that no source wants.
     #[serde(default, skip_serializing_if = "is_default")]
     pub strays: Vec<Finding>,
-    /// Other things to know, such as kept labels and autoscaler hints that lack a label.
+    /// Other things to know, such as kept labels and wrong autoscaler hints.
     #[serde(default, skip_serializing_if = "is_default")]
     pub warnings: Vec<Finding>,
+    /// The right value of each autoscaler hint that is wrong.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub autoscaler_hints: Vec<AutoscalerHint>,
     /// The hash of the template's fields that cause a rollout. Only a MachineDeployment has one.
     #[serde(default, skip_serializing_if = "is_default")]
     pub template_hash: Option<String>,
@@ -144,6 +147,50 @@ pub struct Reporter {
     /// The name of its Lease. Absent without leader election.
     #[serde(default, skip_serializing_if = "is_default")]
     pub lease_name: Option<Name>,
+    /// The NodeLabelPolicy CRD as the controller sees it, for readers who may not read CRDs.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub policy_crd: PolicyCrd,
+}
+
+/// Whether policies can exist, and since when.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct PolicyCrd {
+    /// Installed, Terminating, Missing or Unreadable.
+    pub state: CrdState,
+    /// When it was created.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(with = "Option<String>", extend("format" = "date-time"))]
+    pub created: Option<Timestamp>,
+}
+
+impl PolicyCrd {
+    pub fn new(state: CrdState, created: Option<Timestamp>) -> Self {
+        Self { state, created }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub enum CrdState {
+    #[default]
+    Installed,
+    Terminating,
+    Missing,
+    Unreadable,
+}
+
+/// An annotation that the autoscaler reads to scale the group from zero.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct AutoscalerHint {
+    /// The annotation's key.
+    pub annotation: String,
+    /// The whole value that it should have.
+    pub value: String,
+    /// The keys that it lists and the Nodes no longer get. A taint's is key:Effect.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub stale: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -3,6 +3,7 @@
 use std::io::IsTerminal;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use capi_label_sync_access::Connection;
@@ -52,6 +53,10 @@ pub struct Args {
     /// How long Cluster API gets to copy a Machine's change to its Node before we do, or "never"
     #[arg(long, value_name = "DURATION", default_value = "2s", value_parser = head_start)]
     core_head_start: HeadStart,
+
+    /// How long a deleted policy's keys stay, so that one that is replaced or renamed never shows on a Node
+    #[arg(long, value_name = "DURATION", default_value = "5s", value_parser = humantime::parse_duration)]
+    deletion_grace: Duration,
 
     /// Write nothing at all, and log what would change
     #[arg(long, value_name = "BOOL", action = ArgAction::Set, num_args = 0..=1, require_equals = true)]
@@ -127,6 +132,7 @@ impl Args {
         settings.watch_filter = self.watch_filter.clone().filter(|value| !value.as_str().is_empty());
         settings.global_policy_namespace = set(&self.global_policy_namespace);
         settings.head_start = self.core_head_start;
+        settings.deletion_grace = self.deletion_grace;
         settings.dry_run = self.dry_run;
         settings.lease_namespace = self.leader_elect.then(|| self.leader_elect_namespace.clone());
         settings.health_address = self.health_addr.0;

@@ -12,6 +12,7 @@
 mod engine;
 mod leader;
 mod metrics;
+mod repeats;
 mod serve;
 mod session;
 mod settings;
@@ -58,7 +59,7 @@ async fn control(
     mut candidate: Option<&mut Candidate>,
 ) {
     loop {
-        let (management, identity) = wait_for_crds(connection, shared).await;
+        let (management, identity) = wait_for_core(connection, shared).await;
         let session = session::run(management, identity, settings, shared);
         match candidate.as_deref_mut() {
             None => {
@@ -81,21 +82,17 @@ async fn control(
     }
 }
 
-async fn wait_for_crds(connection: &Connection, shared: &Shared) -> (Management, Uid) {
+async fn wait_for_core(connection: &Connection, shared: &Shared) -> (Management, Uid) {
     let mut said = String::new();
     loop {
         let problem = match Management::discover(connection).await {
-            Ok(management) if management.is_installed() => match management.identity().await {
+            Ok(management) => match management.identity().await {
                 Ok(identity) => {
                     tracing::info!(version = management.core_version(), "found Cluster API");
-                    return (management, identity);
+                    return (management.expecting_policies(), identity);
                 }
                 Err(error) => format!("the kube-system Namespace can't be read: {error}"),
             },
-            Ok(_) => {
-                "the CRDs of capi-label-sync are not installed. Apply what `capi-label-sync manifests` prints"
-                    .to_owned()
-            }
             Err(error) => {
                 if matches!(error, DiscoveryError::CoreMissing) {
                     shared.ready.store(false, Ordering::Relaxed);

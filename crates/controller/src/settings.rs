@@ -1,13 +1,14 @@
 //! How a controller is set up.
 
 use std::net::SocketAddr;
+use std::time::Duration;
 
 use capi_label_sync_api::report::Reporter;
 use capi_label_sync_api::{LabelValue, Name, Namespace, Uid};
-use capi_label_sync_plan::HeadStart;
+use capi_label_sync_plan::{Deletions, HeadStart};
 use sha2::{Digest, Sha256};
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Settings {
     /// Only Clusters in this namespace.
@@ -16,12 +17,30 @@ pub struct Settings {
     pub watch_filter: Option<LabelValue>,
     pub global_policy_namespace: Option<Namespace>,
     pub head_start: HeadStart,
+    /// How long a deleted policy's keys stay, in case it comes back.
+    pub deletion_grace: Duration,
     /// Write nothing, not even a Lease, and log what would change.
     pub dry_run: bool,
     /// Where the Lease is. `None` runs without leader election.
     pub lease_namespace: Option<Namespace>,
     pub health_address: Option<SocketAddr>,
     pub metrics_address: Option<SocketAddr>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            namespace: None,
+            watch_filter: None,
+            global_policy_namespace: None,
+            head_start: HeadStart::default(),
+            deletion_grace: Deletions::DEFAULT_GRACE,
+            dry_run: false,
+            lease_namespace: None,
+            health_address: None,
+            metrics_address: None,
+        }
+    }
 }
 
 impl Settings {
@@ -49,6 +68,12 @@ impl Settings {
         (reporter.lease_namespace, reporter.lease_name) = self.lease().unzip();
         reporter
     }
+}
+
+/// Tells a controller from any other, and says where to find it.
+pub(crate) fn new_identity() -> String {
+    let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "capi-label-sync".to_owned());
+    format!("{host}_{:016x}", fastrand::u64(..))
 }
 
 pub(crate) fn short_hash(text: &str) -> String {

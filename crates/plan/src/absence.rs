@@ -1,7 +1,8 @@
-//! Why a label that someone asks about is not among those that a group's Nodes should have.
+//! Why a key that someone asks about is not among those that a group's Nodes should have.
 
 use std::fmt;
 
+use capi_label_sync_api::policy::PolicySpec;
 use capi_label_sync_api::{LabelKey, Name, Namespace};
 
 use crate::refusal::forbidden;
@@ -68,6 +69,12 @@ impl fmt::Display for Absence {
     }
 }
 
+fn has_extra(spec: &PolicySpec, key: &LabelKey) -> bool {
+    spec.annotations.contains_key(key)
+        || spec.taints.iter().any(|taint| taint.key == *key)
+        || spec.restart_taints.iter().any(|taint| taint.key == *key)
+}
+
 impl Inventory {
     /// For a key that `group` doesn't want. `has_source` says that the group, its template or a Machine has it.
     pub fn absence(&self, group: &GroupPlan, key: &LabelKey, has_source: bool) -> Absence {
@@ -75,7 +82,11 @@ impl Inventory {
             return Absence::Refused(cause);
         }
         let mut trials = group.trials.iter();
-        if let Some((policy, _)) = trials.find(|(_, trial)| trial.node_labels().wanted.contains_key(key)) {
+        let by_label =
+            trials.find(|(_, trial)| trial.node_labels().wanted.contains_key(key)).map(|(id, _)| id);
+        let by_extra =
+            group.policies().find(|(_, policy)| policy.spec.dry_run && has_extra(&policy.spec, key));
+        if let Some(policy) = by_label.or(by_extra.map(|(id, _)| id)) {
             return Absence::DryRun(policy.namespace.clone(), policy.name.clone());
         }
         let in_scope = group.in_scope(key);
@@ -85,7 +96,9 @@ impl Inventory {
         let global = group.installation().global_policy_namespace.as_ref();
         let passes_it_by = |(namespace, name): &(Namespace, Name)| {
             (namespace == group.namespace() || Some(namespace) == global)
-                && self.policy(namespace, name).is_some_and(|policy| policy.spec.labels.contains_key(key))
+                && self.policy(namespace, name).is_some_and(|policy| {
+                    policy.spec.labels.contains_key(key) || has_extra(&policy.spec, key)
+                })
                 && group.policies().all(|(id, _)| (&id.namespace, &id.name) != (namespace, name))
         };
         match self.names(&Kind::NodeLabelPolicy).into_iter().find(passes_it_by) {

@@ -26,7 +26,8 @@ pub enum Edit {
 }
 
 impl Edit {
-    pub(crate) fn field_and_key(&self) -> (Field, &LabelKey) {
+    #[doc(hidden)]
+    pub fn field_and_key(&self) -> (Field, &LabelKey) {
         match self {
             Self::MachineLabel(key, _) | Self::Label(key, _) => (Field::Label, key),
             Self::Annotation(key, _) => (Field::Annotation, key),
@@ -76,7 +77,7 @@ impl fmt::Display for Edit {
     }
 }
 
-/// One write to a Machine. Both forms carry its UID and resourceVersion.
+/// One write to a Machine. It fails if the Machine is not as it was planned from.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum MachineChange {
     /// A server-side apply of every claimed label. A claim that is left out is given up.
@@ -113,7 +114,7 @@ impl MachineChange {
     }
 }
 
-/// One merge patch of a Node.
+/// One patch of a Node.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct NodeChange {
     pub edits: Vec<Edit>,
@@ -126,6 +127,16 @@ impl NodeChange {
     pub fn needs_resource_version(&self, node: &Node) -> bool {
         let after = self.applied_to(node);
         after.core_list != node.core_list || after.taints != node.taints
+    }
+
+    /// Whether it is right only while core's list stays as it is.
+    #[doc(hidden)]
+    pub fn depends_on_core_list(&self, node: &Node) -> bool {
+        self.edits.iter().any(|edit| match edit {
+            Edit::Label(key, _) => key.in_default_domain() || node.core_list.contains(key),
+            Edit::Listed(..) => true,
+            _ => false,
+        })
     }
 
     /// The Node as it is after this change.

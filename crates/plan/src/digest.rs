@@ -20,6 +20,9 @@ pub(crate) fn of_machine(machine: &Machine) -> u64 {
         &machine.provider_id,
         machine.paused,
         machine.record.is_ok(),
+        machine.updating,
+        &machine.core_extras.taints,
+        machine.core_extras.annotations.iter().filter(|(key, _)| key.in_default_domain()).collect::<Vec<_>>(),
     ))
 }
 

@@ -6,7 +6,7 @@
 use std::time::Duration;
 
 use capi_label_sync_api::view::{Machine, Node};
-use capi_label_sync_api::{LabelKey, Labels};
+use capi_label_sync_api::{LabelKey, Labels, names};
 use jiff::Timestamp;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,6 +39,17 @@ impl HeadStart {
 /// No object shows core's `--additional-sync-machine-labels`, but its list gives such a key away.
 pub(crate) fn core_copies(machine: Option<&Machine>, node: &Node, key: &LabelKey) -> bool {
     machine.is_some() && (key.in_default_domain() || node.core_list.contains(key))
+}
+
+/// As [`core_copies`], for an annotation that the Machine has.
+pub(crate) fn core_copies_annotation(node: Option<&Node>, key: &LabelKey) -> bool {
+    key.is_under(names::NODE_DOMAIN)
+        || node.is_some_and(|node| core_lists(node, &names::CORE_ANNOTATION_LIST, key.as_str()))
+}
+
+/// Whether one of core's lists on the Node has this entry, which core then removes once the Machine lacks it.
+pub(crate) fn core_lists(node: &Node, list: &LabelKey, entry: &str) -> bool {
+    node.annotation(list).is_some_and(|text| text.split(',').any(|own| own == entry))
 }
 
 /// A time too far off to be written is never.

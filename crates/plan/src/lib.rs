@@ -14,6 +14,8 @@
 mod absence;
 mod change;
 mod contest;
+mod deletions;
+mod denial;
 mod digest;
 mod field;
 mod group;
@@ -22,6 +24,7 @@ mod inventory;
 mod issue;
 mod member;
 mod multimap;
+mod near_miss;
 mod nodes;
 mod object;
 mod pool_record;
@@ -35,18 +38,30 @@ mod summary;
 pub use absence::Absence;
 pub use change::{Edit, MachineChange, NodeChange};
 pub use contest::Contests;
+#[doc(hidden)]
+pub use deletions::Deletions;
+#[doc(hidden)]
+pub use denial::Denials;
 pub use field::Field;
+#[doc(hidden)]
+pub use group::HintEvidence;
 pub use group::{GroupPlan, Installation, NodeLabels};
 #[doc(hidden)]
 pub use head_start::after;
 pub use head_start::{HeadStart, LabelClock};
+#[doc(hidden)]
+pub use inventory::Gates;
 pub use inventory::Inventory;
 pub use issue::{Class, Issue, Kept, LinkFault, LinkFaultKind, Paused, Resource};
 /// Another name for [`Member`].
 pub use member::Member as Subject;
 pub use member::{Context, Member, Membership, Outcome, Plan, Verdict, plan, would_change};
 #[doc(hidden)]
-pub use member::{NodeWrite, Setbacks};
+pub use member::{
+    Given, Impact, NodeWrite, Precondition, Setbacks, Trial, given_extras, mark_released, take_back, trials,
+};
+#[doc(hidden)]
+pub use near_miss::is_near_miss;
 pub use nodes::{NodeLookup, Nodes};
 pub use object::{Kind, Object};
 #[doc(hidden)]
@@ -54,6 +69,8 @@ pub use pool_record::{PoolShare, surviving_entries};
 #[doc(hidden)]
 pub use reason::Reason;
 pub use refusal::Refusal;
+#[doc(hidden)]
+pub use release::obstacle as release_obstacle;
 pub use release::{Leftover, ReleaseMode, ReleaseStep, is_ours, release};
 pub use source::{Source, Wanted};
 pub use summary::Summary;

@@ -2,9 +2,9 @@
 
 use capi_label_sync_api::record::Record;
 use capi_label_sync_api::view::Node;
-use capi_label_sync_api::{GroupKind, ProviderId, TaintId};
+use capi_label_sync_api::{ProviderId, TaintId};
 
-use crate::{GroupPlan, Inventory, Kind, Nodes};
+use crate::{GroupPlan, Inventory, Nodes};
 
 /// What one member of a pool has to do with the pool's record.
 #[derive(Clone, Copy, Debug)]
@@ -20,10 +20,7 @@ fn union(stored: &Record, shares: &[PoolShare<'_>]) -> Record {
     let may_shrink = shares.iter().all(|share| !share.node_write_under_way);
     let mut record = if may_shrink { Record::default() } else { stored.clone() };
     for share in shares.iter().filter_map(|share| share.record) {
-        record.labels.extend(share.labels.clone());
-        record.annotations.extend(share.annotations.clone());
-        record.taints.extend(share.taints.clone());
-        record.restart_taints.extend(share.restart_taints.clone());
+        record.extend(share.clone());
     }
     record
 }
@@ -62,15 +59,8 @@ impl Inventory {
     fn unclaimed<'a>(&self, plan: &GroupPlan, nodes: &'a Nodes) -> Vec<&'a Node> {
         let namespace = plan.namespace();
         let cluster = &plan.cluster().meta.name;
-        let pools: Vec<_> = (self.groups(namespace, cluster).iter())
-            .filter(|id| id.kind == GroupKind::MachinePool)
-            .filter_map(|id| self.group(&Kind::MachinePool, namespace, &id.name))
-            .collect();
-        let is_claimed = |id: &ProviderId| {
-            !self.machines_with(namespace, cluster, id).is_empty()
-                || pools.iter().any(|pool| pool.provider_ids.contains(id))
-        };
-        nodes.iter().filter(|node| node.provider_id.as_ref().is_some_and(|id| !is_claimed(id))).collect()
+        let is_unclaimed = |id: &ProviderId| !self.is_claimed(namespace, cluster, id);
+        nodes.iter().filter(|node| node.provider_id.as_ref().is_some_and(is_unclaimed)).collect()
     }
 }
 

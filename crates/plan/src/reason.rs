@@ -13,7 +13,12 @@ pub enum Reason {
     UnreadableRecord,
     #[strum(serialize = "AmbiguousProviderID")]
     AmbiguousProviderId,
+    #[strum(serialize = "ProviderIDMismatch")]
+    ProviderIdMismatch,
+    NodeOverdue,
+    PolicyMissing,
     Contested,
+    Denied,
     MachineWriteFailed,
     NodeWriteFailed,
     ReadFailed,
@@ -21,6 +26,7 @@ pub enum Reason {
     WaitingForCore,
     Syncing,
     CoreHeadStart,
+    DeletionGrace,
     Outranked,
     AmbiguousRole,
     Stray,
@@ -29,6 +35,7 @@ pub enum Reason {
     HeldForCurrentTemplate,
     CurrentTemplateOnlyIgnored,
     AutoscalerHint,
+    UnclaimedAtGate,
 
     // A refusal.
     Invalid,
@@ -40,7 +47,7 @@ pub enum Reason {
     TooLarge,
     RecordFull,
 
-    // Why a label is absent.
+    // Why a key is absent.
     OutOfScope,
     PolicyIsDryRun,
     NotSelected,

@@ -12,6 +12,7 @@ use capi_label_sync_api::{LabelKey, TaintId};
 use jiff::Timestamp;
 
 use crate::head_start::{after, core_copies};
+use crate::member::Extra;
 use crate::refusal::{forbidden, is_control_plane_role};
 use crate::{Context, Edit, Field, GroupPlan, Issue, MachineChange, Member, NodeChange, NodeLookup};
 
@@ -69,7 +70,9 @@ pub fn release(
     if has_ours { step } else { ReleaseStep::Forget(Vec::new()) }
 }
 
-fn obstacle(group: &GroupPlan, machine: Option<&Machine>, node: NodeLookup<'_>) -> Option<Issue> {
+/// What keeps `release` from writing a member.
+#[doc(hidden)]
+pub fn obstacle(group: &GroupPlan, machine: Option<&Machine>, node: NodeLookup<'_>) -> Option<Issue> {
     let paused = group.paused_for(machine);
     // Policies don't matter here. Selectors do.
     let mut unreadable = group.inputs.unreadable.iter().cloned();
@@ -174,13 +177,17 @@ impl Leaving<'_> {
         edits
     }
 
+    fn may_take<K: Extra>(&self, id: &K, node: &Node) -> bool {
+        id.on(node).is_some()
+            && is_removable(K::FIELD, id.key())
+            && !id.is_cores(self.group, self.machine, Some(node))
+    }
+
     fn extra_edits(&self, node: &Node) -> Vec<Edit> {
         let annotations = self.record.annotations.keys();
-        let annotations = annotations.filter(|key| {
-            node.annotations.contains_key(key.as_str()) && is_removable(Field::Annotation, key)
-        });
+        let annotations = annotations.filter(|key| self.may_take(*key, node));
         let taints = self.record.taints.keys();
-        let taints = taints.filter(|id| node.taint(id).is_some() && is_removable(Field::Taint, &id.key));
+        let taints = taints.filter(|id| self.may_take(*id, node));
         let taints: BTreeSet<_> = taints.cloned().chain(self.holds(node)).collect();
         annotations
             .map(|key| Edit::Annotation(key.clone(), None))

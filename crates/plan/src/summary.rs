@@ -7,7 +7,7 @@ use capi_label_sync_api::report::{Condition, Digests, Finding, NodeCounts, Repor
 use jiff::Timestamp;
 
 use crate::digest::{self, hex};
-use crate::{Class, GroupPlan, Inventory, Issue, Member, NodeLabels, Outcome, Reason};
+use crate::{Class, GroupPlan, HintEvidence, Inventory, Issue, Member, NodeLabels, Outcome, Reason};
 
 /// How many findings each list of a report holds.
 const MAX_FINDINGS: usize = 20;
@@ -22,11 +22,16 @@ pub struct Summary<'a> {
     outdated_machines: u32,
     outdated_fields: BTreeSet<capi_label_sync_template::Field>,
     machines: u64,
+    hint_evidence: HintEvidence,
+    /// Members with no Node that are more than just starting.
+    stuck: u32,
 }
 
 impl<'a> Summary<'a> {
     pub fn new(group: &'a GroupPlan) -> Self {
         let mut labels = group.node_labels();
+        // The hints are judged once the Nodes have been looked at.
+        labels.issues.retain(|issue| !matches!(issue, Issue::AutoscalerHint { .. }));
         let unreadable = group.inputs.unreadable.iter().cloned();
         let issues =
             (std::mem::take(&mut labels.issues).into_iter()).chain(group.paused().map(Issue::Paused)).chain(
@@ -40,6 +45,8 @@ impl<'a> Summary<'a> {
             outdated_machines: 0,
             outdated_fields: BTreeSet::new(),
             machines: 0,
+            hint_evidence: HintEvidence::default(),
+            stuck: 0,
         }
     }
 
@@ -52,6 +59,12 @@ impl<'a> Summary<'a> {
         self.outdated_machines += u32::from(!outcome.outdated_fields.is_empty());
         self.outdated_fields.extend(&outcome.outdated_fields);
         self.machines = self.machines.wrapping_add(outcome.digest);
+        let lacks_node =
+            |issue: &Issue| matches!(issue, Issue::ProviderIdMismatch { .. } | Issue::NodeOverdue);
+        self.stuck += u32::from(outcome.issues.iter().any(lacks_node));
+        if let Some(keys) = &outcome.hinted {
+            self.hint_evidence.look_at_node(keys);
+        }
         for issue in &outcome.issues {
             if let Some((count, example)) = self.issues.get_mut(issue) {
                 *count += 1;
@@ -60,6 +73,20 @@ impl<'a> Summary<'a> {
                 self.issues.insert(issue.clone(), (1, Some(name)));
             }
         }
+    }
+
+    /// Adds what is known of the Cluster's gated Nodes that nobody has. They may be those that this group awaits.
+    #[doc(hidden)]
+    pub fn add_unclaimed(&mut self, issue: Option<&Issue>) {
+        if self.counts.awaited > 0 {
+            self.issues.extend(issue.map(|issue| (issue.clone(), (0, None))));
+        }
+    }
+
+    /// The members whose Node should be there by now, and isn't.
+    #[doc(hidden)]
+    pub fn stuck(&self) -> u32 {
+        self.stuck
     }
 
     pub fn counts(&self) -> &NodeCounts {
@@ -82,19 +109,23 @@ impl<'a> Summary<'a> {
 
     fn findings(&self, class: Class) -> Vec<Finding> {
         let of_class = self.issues.iter().filter(|(issue, _)| issue.class() == class);
-        let findings = of_class.take(MAX_FINDINGS).map(|(issue, (count, example))| Finding {
-            reason: issue.reason().to_owned(),
-            key: issue.key().map(str::to_owned),
-            message: issue.to_string(),
-            count: *count,
-            example: example.map(str::to_owned),
+        let mut all: Vec<_> = of_class.collect();
+        // A reason that is given for many keys or Nodes must not crowd out another.
+        let mut given = BTreeMap::new();
+        all.sort_by_cached_key(|(issue, _)| {
+            let so_far: &mut usize = given.entry(issue.reason()).or_default();
+            *so_far += 1;
+            *so_far
         });
-        findings.collect()
+        all.truncate(MAX_FINDINGS);
+        all.sort_by_key(|(issue, _)| *issue);
+        all.into_iter().map(|(issue, (count, example))| finding(issue, *count, *example)).collect()
     }
 
     fn verdict(&self) -> (Reason, String) {
-        let NodeCounts { wanted, in_sync, .. } = self.counts;
-        let progress = format!("{in_sync} of {wanted} Nodes in sync");
+        let NodeCounts { wanted, in_sync, awaited, .. } = self.counts;
+        let unseen = if awaited > 0 { format!(" ({awaited} more not registered)") } else { String::new() };
+        let progress = format!("{in_sync} of {wanted} Nodes in sync{unseen}");
         match (self.first(Class::Obstacle), self.first(Class::Refusal)) {
             (Some(obstacle), _) => (obstacle.reason_code(), format!("{progress}: {obstacle}")),
             (None, Some(refusal)) => (Reason::SyncedWithRefusals, format!("{progress}, but {refusal}")),
@@ -134,12 +165,31 @@ impl<'a> Summary<'a> {
         status.conflicts = self.findings(Class::Conflict);
         status.refusals = self.findings(Class::Refusal);
         status.strays = self.findings(Class::Stray);
+        let mut evidence = self.hint_evidence.clone();
+        if let Some(before) = before {
+            evidence.remember(before);
+        }
+        let (hints, issues): (_, Vec<_>) =
+            group.wrong_hints(&self.labels.wanted, &evidence).into_iter().unzip();
+        status.autoscaler_hints = hints;
         status.warnings = self.findings(Class::Warning);
+        status.warnings.truncate(MAX_FINDINGS - issues.len());
+        status.warnings.extend(issues.iter().map(|issue| finding(issue, 0, None)));
         let deployment = group.group_of_kind(GroupKind::MachineDeployment);
         status.template_hash = deployment.map(|deployment| deployment.template.hash().to_string());
         status.outdated_machines = self.outdated_machines;
         status.outdated_fields = self.outdated_fields.iter().map(ToString::to_string).collect();
         status
+    }
+}
+
+fn finding(issue: &Issue, count: u32, example: Option<&str>) -> Finding {
+    Finding {
+        reason: issue.reason().to_owned(),
+        key: issue.key().map(str::to_owned),
+        message: issue.to_string(),
+        count,
+        example: example.map(str::to_owned),
     }
 }
 

@@ -31,6 +31,9 @@ use crate::{Effect, GroupKind, KeyPattern, LabelKey, LabelValue, Labels, Selecto
     printcolumn = r#"{"name":"Nodes","type":"integer","jsonPath":".status.nodes"}"#,
     printcolumn = r#"{"name":"In sync","type":"integer","jsonPath":".status.nodesInSync"}"#,
     printcolumn = r#"{"name":"Would change","type":"integer","jsonPath":".status.nodesToChange"}"#,
+    printcolumn = r#"{"name":"Would gain","type":"integer","priority":1,"jsonPath":".status.nodesToGain"}"#,
+    printcolumn = r#"{"name":"Would lose","type":"integer","priority":1,"jsonPath":".status.nodesToLose"}"#,
+    printcolumn = r#"{"name":"Would overwrite","type":"integer","priority":1,"jsonPath":".status.nodesToOverwrite"}"#,
     printcolumn = r#"{"name":"Age","type":"date","jsonPath":".metadata.creationTimestamp"}"#
 )]
 #[serde(rename_all = "camelCase")]
@@ -60,6 +63,9 @@ pub struct PolicySpec {
     /// Leaves this policy's keys as they are, and counts in status.nodesToChange the Nodes it would change.
     #[serde(default)]
     pub dry_run: bool,
+    /// When this policy is deleted, its keys stay on the Machines and Nodes for good, and are no longer looked after.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub keep_on_delete: bool,
     /// More label keys to carry from the group, its template and its Machines to Nodes. Each is an exact key,
     /// domain/* or *.domain/* (subdomains only).
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -123,6 +129,7 @@ impl Default for PolicySpec {
             group_kinds: worker_kinds(),
             priority: 0,
             dry_run: false,
+            keep_on_delete: false,
             include: Vec::new(),
             labels: Labels::new(),
             annotations: BTreeMap::new(),

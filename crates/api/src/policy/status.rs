@@ -39,9 +39,21 @@ pub struct Counts {
     /// Those Nodes that are in sync.
     #[serde(default)]
     pub nodes_in_sync: u32,
-    /// Under dryRun, the Nodes that the policy would change.
+    /// Under dryRun, the Nodes that the policy would change, those that it no longer selects included.
     #[serde(default)]
     pub nodes_to_change: u32,
+    /// Those of nodesToChange that would gain a label, annotation or taint.
+    #[serde(default)]
+    pub nodes_to_gain: u32,
+    /// Those of nodesToChange that would lose one.
+    #[serde(default)]
+    pub nodes_to_lose: u32,
+    /// Those of nodesToChange on which one would get another value.
+    #[serde(default)]
+    pub nodes_to_overwrite: u32,
+    /// Under dryRun, the Nodes for which it is not known, since they, their record or a policy can't be read.
+    #[serde(default)]
+    pub nodes_not_judged: u32,
     /// A few samples of what is refused, each naming its group.
     #[serde(default)]
     pub problems: Vec<String>,

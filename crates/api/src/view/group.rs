@@ -3,11 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use capi_label_sync_template::MachineTemplate;
+use jiff::Timestamp;
 use serde::Deserialize;
 use smol_str::SmolStr;
 
-use super::Meta;
-use crate::wire::or_default;
+use super::core_extras::MachineTaint;
+use super::{Annotations, CoreExtras, Meta};
+use crate::wire::{if_readable, or_default};
 use crate::{InvalidLabel, LabelKey, Labels, Name, ProviderId, Selector, names};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
@@ -21,9 +23,12 @@ pub struct Group {
     pub cluster: Name,
     pub selector: Selector,
     pub template_labels: TemplateLabels,
+    pub template_extras: CoreExtras,
     pub template: MachineTemplate,
     /// A MachinePool's instances.
     pub provider_ids: BTreeSet<ProviderId>,
+    /// A MachinePool has listed each of its instances at least since then.
+    pub provided_since: Option<Timestamp>,
     topology_annotations: BTreeSet<SmolStr>,
 }
 
@@ -85,32 +90,55 @@ struct Spec {
 #[derive(Default, Deserialize)]
 struct Template {
     metadata: Option<TemplateMeta>,
-    spec: Option<MachineTemplate>,
+    spec: Option<TemplateSpec>,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
+struct TemplateSpec {
+    #[serde(default, deserialize_with = "if_readable")]
+    taints: Option<Vec<MachineTaint>>,
+    #[serde(flatten)]
+    rolling: MachineTemplate,
+}
+
+#[derive(Default, Deserialize)]
 struct ControlPlaneTemplate {
     metadata: Option<TemplateMeta>,
+    #[serde(default, deserialize_with = "if_readable")]
+    spec: Option<ControlPlaneTemplateSpec>,
 }
 
 #[derive(Deserialize)]
+struct ControlPlaneTemplateSpec {
+    taints: Option<Vec<MachineTaint>>,
+}
+
+#[derive(Default, Deserialize)]
 struct TemplateMeta {
     labels: Option<TemplateLabels>,
+    #[serde(default, deserialize_with = "if_readable")]
+    annotations: Option<Annotations>,
 }
 
 impl From<Wire> for Group {
     fn from(Wire { api_version, kind, mut metadata, spec }: Wire) -> Self {
         let template = spec.template.unwrap_or_default();
-        let template_meta = template.metadata.or_else(|| spec.machine_template?.metadata);
+        let control_plane = spec.machine_template.unwrap_or_default();
+        let template_meta = template.metadata.or(control_plane.metadata).unwrap_or_default();
+        let template_spec = template.spec.unwrap_or_default();
+        let taints = template_spec.taints.or_else(|| control_plane.spec?.taints);
+        let managers = std::mem::take(&mut metadata.managers);
         Self {
             api_version,
             kind,
-            topology_annotations: std::mem::take(&mut metadata.managers).topology_annotations(),
+            topology_annotations: managers.topology_annotations(),
+            provided_since: managers.provided,
             meta: metadata,
             cluster: spec.cluster_name,
             selector: spec.selector.unwrap_or_default(),
-            template_labels: template_meta.and_then(|meta| meta.labels).unwrap_or_default(),
-            template: template.spec.unwrap_or_default(),
+            template_labels: template_meta.labels.unwrap_or_default(),
+            template_extras: CoreExtras::new(template_meta.annotations.unwrap_or_default(), taints),
+            template: template_spec.rolling,
             provider_ids: spec.provider_ids.unwrap_or_default(),
         }
     }

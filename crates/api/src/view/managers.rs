@@ -5,6 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use jiff::Timestamp;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer};
 use smol_str::SmolStr;
@@ -22,7 +23,13 @@ fn delivers_templates(manager: &str) -> bool {
 
 /// Who holds which keys by server-side apply. Each view takes what it needs and drops the rest.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(super) struct Managers(Vec<Applied>);
+pub(super) struct Managers {
+    applied: Vec<Applied>,
+    /// The last write of ours that changed anything.
+    pub we_wrote: Option<Timestamp>,
+    /// The last write of whoever set `providerID` or `providerIDList`. That field is at least so old.
+    pub provided: Option<Timestamp>,
+}
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 struct Applied {
@@ -51,21 +58,34 @@ impl<'de> Deserialize<'de> for Managers {
         struct Fields {
             #[serde(rename = "f:metadata")]
             metadata: MetadataFields,
+            #[serde(rename = "f:spec")]
+            spec: SpecFields,
+        }
+        #[derive(Default, Deserialize)]
+        struct SpecFields {
+            #[serde(rename = "f:providerID")]
+            id: Option<IgnoredAny>,
+            #[serde(rename = "f:providerIDList")]
+            ids: Option<IgnoredAny>,
         }
         #[derive(Default, Deserialize)]
         #[serde(rename_all = "camelCase", default)]
         struct Entry {
             manager: SmolStr,
             operation: SmolStr,
+            time: Option<Timestamp>,
             fields_v1: Fields,
         }
         let entries: Vec<Entry> = or_default(deserializer)?;
+        let latest = |counts: fn(&Entry) -> bool| {
+            entries.iter().filter(|entry| counts(entry)).filter_map(|entry| entry.time).max()
+        };
+        let we_wrote = latest(|entry| entry.manager == names::FIELD_MANAGER);
+        let provided = latest(|entry| entry.fields_v1.spec.id.or(entry.fields_v1.spec.ids).is_some());
         let applied = entries.into_iter().filter(|entry| entry.operation == "Apply");
-        Ok(Self(
-            applied
-                .map(|entry| Applied { manager: entry.manager, fields: entry.fields_v1.metadata })
-                .collect(),
-        ))
+        let applied =
+            applied.map(|entry| Applied { manager: entry.manager, fields: entry.fields_v1.metadata });
+        Ok(Self { applied: applied.collect(), we_wrote, provided })
     }
 }
 
@@ -81,12 +101,13 @@ impl Managers {
 
     /// Those of `labels` that some manager accepted by `by` holds.
     fn labels(&self, labels: &Labels, by: impl Fn(&str) -> bool) -> BTreeSet<LabelKey> {
-        let fields = self.0.iter().filter(|entry| by(&entry.manager)).flat_map(|entry| &entry.fields.labels);
+        let fields =
+            self.applied.iter().filter(|entry| by(&entry.manager)).flat_map(|entry| &entry.fields.labels);
         fields.filter_map(|field| Some(labels.get_key_value(field.strip_prefix("f:")?)?.0.clone())).collect()
     }
 
     pub(super) fn topology_annotations(&self) -> BTreeSet<SmolStr> {
-        let entries = self.0.iter().filter(|entry| entry.manager == TOPOLOGY);
+        let entries = self.applied.iter().filter(|entry| entry.manager == TOPOLOGY);
         let fields = entries.flat_map(|entry| &entry.fields.annotations);
         fields.filter_map(|field| field.strip_prefix("f:").map(SmolStr::from)).collect()
     }

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use jiff::Timestamp;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer};
 use smol_str::SmolStr;
 
 use super::managers::Managers;
-use crate::wire::{api_group, or_default};
+use crate::wire::{api_group, if_readable, or_default};
 use crate::{LabelKey, Labels, Name, Namespace, ResourceVersion, Uid, names};
 
 /// Annotation keys follow looser rules than label keys, so they stay text.
@@ -22,6 +23,8 @@ pub struct Meta {
     pub uid: Uid,
     pub resource_version: ResourceVersion,
     pub generation: i64,
+    #[serde(rename = "creationTimestamp", deserialize_with = "if_readable")]
+    pub created: Option<Timestamp>,
     #[serde(deserialize_with = "or_default")]
     pub labels: Labels,
     #[serde(deserialize_with = "annotations")]

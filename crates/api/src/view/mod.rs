@@ -4,6 +4,7 @@
 //! serializes: sending a partial object back would erase fields.
 
 mod cluster;
+mod core_extras;
 mod group;
 mod machine;
 mod managers;
@@ -12,6 +13,7 @@ mod node;
 mod own;
 
 pub use cluster::{Cluster, HealthCheck, ObjectRef};
+pub use core_extras::CoreExtras;
 pub use group::{Group, TemplateLabels};
 pub use machine::Machine;
 pub use meta::{Annotations, Meta, Owner};

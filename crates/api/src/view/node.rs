@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use smol_str::SmolStr;
 
 use super::Annotations;
 use crate::wire::or_default;
@@ -29,6 +30,17 @@ pub struct Node {
     pub boot_id: Option<BootId>,
     /// It would not decode, and only its identity is known.
     pub unreadable: bool,
+    /// Core's list as it was read, where that is not how `core_list` would be written.
+    odd_core_list: Option<SmolStr>,
+}
+
+fn parse_list(text: &str) -> BTreeSet<LabelKey> {
+    text.split(',').filter_map(|key| key.parse().ok()).collect()
+}
+
+fn write_list(keys: &BTreeSet<LabelKey>) -> Option<SmolStr> {
+    let keys: Vec<_> = keys.iter().map(LabelKey::as_str).collect();
+    (!keys.is_empty()).then(|| keys.join(",").into())
 }
 
 /// A taint with every field, because a patch replaces the whole list.
@@ -79,8 +91,25 @@ impl Node {
         Ok(Self { name, uid, resource_version, provider_id, unreadable: true, ..Self::default() })
     }
 
+    pub fn label(&self, key: &LabelKey) -> Option<&str> {
+        self.labels.get(key).map(LabelValue::as_str)
+    }
+
+    pub fn annotation(&self, key: &LabelKey) -> Option<&str> {
+        self.annotations.get(key.as_str()).map(SmolStr::as_str)
+    }
+
     pub fn taint(&self, id: &TaintId) -> Option<&NodeTaint> {
         self.taints.iter().find(|taint| taint.is(id))
+    }
+
+    /// The annotation that holds `core_list`, to the letter.
+    #[doc(hidden)]
+    pub fn core_list_text(&self) -> Option<SmolStr> {
+        match &self.odd_core_list {
+            Some(text) if parse_list(text) == self.core_list => Some(text.clone()),
+            _ => write_list(&self.core_list),
+        }
     }
 
     pub fn is_gated(&self) -> bool {
@@ -129,14 +158,17 @@ struct NodeInfo {
 impl From<Wire> for Node {
     fn from(Wire { metadata, spec, status }: Wire) -> Self {
         let mut annotations = metadata.annotations.unwrap_or_default();
-        let list = annotations.remove(names::CORE_LIST.as_str()).unwrap_or_default();
+        let list = annotations.remove(names::CORE_LIST.as_str());
+        let core_list = parse_list(list.as_deref().unwrap_or_default());
+        let is_odd = list != write_list(&core_list);
         Self {
+            odd_core_list: if is_odd { list } else { None },
             name: metadata.name,
             uid: metadata.uid,
             resource_version: metadata.resource_version,
             labels: metadata.labels.unwrap_or_default(),
             annotations,
-            core_list: list.split(',').filter_map(|key| key.parse().ok()).collect(),
+            core_list,
             taints: spec.taints.unwrap_or_default(),
             provider_id: spec.provider_id.filter(|id| !id.as_str().is_empty()),
             boot_id: status.node_info.and_then(|info| info.boot_id).filter(|id| !id.as_str().is_empty()),

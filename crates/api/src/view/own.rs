@@ -1,13 +1,14 @@
 //! Our own two kinds, as the controller and the commands read them.
 
-use serde::{Deserialize, Deserializer};
+use jiff::Timestamp;
+use serde::Deserialize;
 
 use super::Meta;
 use crate::names;
 use crate::policy::{PolicySpec, PolicyStatus};
 use crate::record::{Record, RecordError};
 use crate::report::{ReportSpec, ReportStatus};
-use crate::wire::or_default;
+use crate::wire::{if_readable, or_default};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
 #[non_exhaustive]
@@ -16,6 +17,7 @@ pub struct Policy {
     pub meta: Meta,
     #[serde(default, deserialize_with = "or_default")]
     pub spec: PolicySpec,
+    // A status is only output, so a damaged one is rewritten and doesn't make its object unreadable.
     #[serde(default, deserialize_with = "if_readable")]
     pub status: Option<PolicyStatus>,
 }
@@ -35,11 +37,9 @@ impl Report {
     pub fn record(&self) -> Result<Record, RecordError> {
         Record::parse(self.meta.annotation(&names::RECORD))
     }
-}
 
-/// A status is only output, so a damaged one is rewritten and doesn't make its object unreadable.
-fn if_readable<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
-    deserializer: D,
-) -> Result<Option<T>, D::Error> {
-    serde_json::Value::deserialize(deserializer).map(|value| T::deserialize(value).ok())
+    /// When the controller last wrote it, unless `managedFields` has been wiped since.
+    pub fn written(&self) -> Option<Timestamp> {
+        self.meta.managers.we_wrote
+    }
 }

@@ -66,7 +66,7 @@ impl Live {
                 Err(error) if !required && status_code(&error) == Some(403) => {
                     let message =
                         format!("{}: what it holds is left out of this answer", listing.failure(&error));
-                    warnings.push(Warning { code: WarningCode::Unreadable, message });
+                    warnings.push(Warning { code: WarningCode::Unreadable, message, hint: None });
                     continue;
                 }
                 Err(error) => return Err(anyhow!(listing.failure(&error))),

@@ -8,15 +8,13 @@ use capi_label_sync_api::{
     view::{Cluster, Group, Policy},
 };
 use capi_label_sync_plan::{
-    Class, GroupPlan, Installation, Inventory, Issue, NodeLabels, Object, Source, Wanted,
+    Class, GroupPlan, HintEvidence, Installation, Inventory, Issue, NodeLabels, Object, Source, Wanted,
 };
 use serde::Deserialize;
 
-use super::report::{GroupReport, LabelChange, WarningCode, changes};
+use super::report::{GroupReport, LabelChange, RightHint, Warning, WarningCode, changes};
 use crate::input::{Kind, Objects};
 
-/// Charts and core put these on everything, and nobody expects them on Nodes.
-const BOOKKEEPING: [&str; 3] = ["helm.sh", "app.kubernetes.io", "cluster.x-k8s.io"];
 const OUT_OF_SCOPE: &str = "it is outside the default domains. Move it under node.cluster.x-k8s.io, or list it \
                             in a NodeLabelPolicy's include.";
 
@@ -115,10 +113,7 @@ impl Planned {
 
         let written_before = before.map(Self::written).unwrap_or_default();
         for (key, value) in self.written() {
-            if written_before.get(key) == Some(&value)
-                || self.plan.in_scope(key)
-                || !self.is_meant_for_nodes(key)
-            {
+            if written_before.get(key) == Some(&value) || !self.plan.stops_short(key) {
                 continue;
             }
             let (code, why) = match self.obstacle(key.as_str(), None)? {
@@ -127,13 +122,22 @@ impl Planned {
             };
             report.warn(code, format!("label \"{key}\" won't reach Nodes: {why}"));
         }
-        for issue in new.issues.iter().filter(|issue| !old.issues.contains(issue)) {
+        let evidence = before.map(|before| HintEvidence::after_plan(&before.plan)).unwrap_or_default();
+        let hints = self.plan.hint_issues(&evidence);
+        let others = new.issues.iter().filter(|issue| !matches!(issue, Issue::AutoscalerHint { .. }));
+        for issue in others.chain(&hints).filter(|issue| !old.issues.contains(issue)) {
             let code = match issue.class() {
                 Class::Refusal => WarningCode::LabelRefused,
                 Class::Conflict => WarningCode::LabelConflict,
                 _ => WarningCode::LabelAdvice,
             };
-            report.warn(code, issue.to_string());
+            let hint = match issue {
+                Issue::AutoscalerHint { annotation, value, .. } => {
+                    Some(RightHint { annotation: annotation.to_string(), value: value.clone() })
+                }
+                _ => None,
+            };
+            report.warnings.push(Warning { code, message: issue.to_string(), hint });
         }
         if self.cluster_unknown || before.is_some_and(|before| before.cluster_unknown) {
             let message = format!(
@@ -150,11 +154,6 @@ impl Planned {
         let own = self.plan.group().into_iter().flat_map(|group| group.meta.labels.keys());
         let keys = own.chain(self.plan.template().keys());
         keys.filter_map(|key| Some((key, self.plan.strongest_source(key, None)?.value))).collect()
-    }
-
-    fn is_meant_for_nodes(&self, key: &LabelKey) -> bool {
-        let is_selected = self.plan.group().is_some_and(|group| group.selector.keys().any(|it| it == key));
-        !is_selected && !BOOKKEEPING.iter().any(|domain| key.is_under(domain))
     }
 
     /// Plans the group again with one more label of its own, and a policy that brings it in scope.

@@ -75,6 +75,15 @@ pub struct Alternative {
 pub struct Warning {
     pub code: WarningCode,
     pub message: String,
+    /// For an autoscaler hint that is wrong.
+    #[serde(flatten)]
+    pub hint: Option<RightHint>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct RightHint {
+    pub annotation: String,
+    pub value: String,
 }
 
 #[derive(Debug, Clone, Copy, Serialize)]
@@ -133,7 +142,7 @@ impl GroupReport {
     }
 
     pub fn warn(&mut self, code: WarningCode, message: impl Into<String>) {
-        self.warnings.push(Warning { code, message: message.into() });
+        self.warnings.push(Warning { code, message: message.into(), hint: None });
     }
 }
 

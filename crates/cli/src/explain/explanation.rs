@@ -2,8 +2,10 @@
 
 use std::fmt::{self, Display};
 
-use capi_label_sync_api::report::{Finding, SourceKind};
-use capi_label_sync_api::{GroupKind, LabelKey, LabelValue, Name, Namespace};
+use anstyle::Style;
+use capi_label_sync_api::report::{AutoscalerHint, Finding, SourceKind};
+use capi_label_sync_api::{Effect, GroupKind, LabelKey, LabelValue, Name, Namespace};
+use capi_label_sync_plan::Reason;
 use serde::Serialize;
 
 use crate::fleet::Sort;
@@ -11,6 +13,7 @@ use crate::output::{BOLD, DIM, GOOD, Printable, WARN};
 use crate::table::Table;
 
 #[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Explanation {
     pub kind: Sort,
     pub namespace: Namespace,
@@ -22,7 +25,10 @@ pub struct Explanation {
     /// For a Machine or a Node: all that have its providerID.
     pub nodes: Vec<Name>,
     pub labels: Vec<Label>,
+    pub annotations: Vec<Extra>,
+    pub taints: Vec<Extra>,
     pub findings: Vec<Finding>,
+    pub autoscaler_hints: Vec<AutoscalerHint>,
     pub notes: Vec<String>,
 }
 
@@ -51,6 +57,32 @@ pub struct Origin {
     pub policy: Option<String>,
 }
 
+/// An annotation or a taint.
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Extra {
+    pub key: LabelKey,
+    pub value: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub effect: Option<Effect>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub on_restart: bool,
+    pub source: Option<SourceKind>,
+    pub policy: Option<String>,
+    pub nodes: Option<Reach>,
+}
+
+impl Display for Extra {
+    /// An annotation's value can be long, and private.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.effect, &self.value) {
+            (None, _) => self.key.fmt(f),
+            (Some(effect), None) => write!(f, "{}:{effect:?}", self.key),
+            (Some(effect), Some(value)) => write!(f, "{}={value}:{effect:?}", self.key),
+        }
+    }
+}
+
 /// How many have a label, of those that it concerns.
 #[derive(Clone, Copy, Debug, Default, Serialize)]
 pub struct Reach {
@@ -71,33 +103,65 @@ impl Display for Reach {
     }
 }
 
+fn source_cell(source: Option<SourceKind>, policy: Option<&String>) -> String {
+    match (source, policy) {
+        (_, Some(policy)) => format!("Policy {policy}"),
+        (Some(source), None) => format!("{source:?}"),
+        (None, None) => "-".to_owned(),
+    }
+}
+
+fn nodes_cell(nodes: Option<Reach>) -> String {
+    nodes.map_or_else(|| "?".to_owned(), |nodes| nodes.to_string())
+}
+
 impl Explanation {
+    fn state(
+        &self,
+        key: &LabelKey,
+        has_source: bool,
+        machines: Reach,
+        nodes: Option<Reach>,
+    ) -> (String, Style) {
+        let is_about_it = |finding: &&Finding| finding.key.as_deref() == Some(key.as_str());
+        let mut reasons: Vec<_> =
+            self.findings.iter().filter(is_about_it).map(|it| it.reason.as_str()).collect();
+        reasons.dedup();
+        let is_kept = |reason: &Reason| self.findings.iter().any(|it| it.reason == reason.as_str());
+        let kept_for = [Reason::PolicyMissing, Reason::DeletionGrace].into_iter().find(is_kept);
+        match nodes {
+            _ if !reasons.is_empty() => (reasons.join(", "), WARN),
+            _ if !has_source => (kept_for.map_or("Leaving", Reason::as_str).to_owned(), WARN),
+            None if machines.have == machines.of => ("Unknown".to_owned(), DIM),
+            Some(nodes) if nodes.of == 0 => ("NoNode".to_owned(), DIM),
+            Some(nodes) if nodes.have == nodes.of => ("Arrived".to_owned(), GOOD),
+            _ => ("Pending".to_owned(), WARN),
+        }
+    }
+
     fn table(&self) -> Table {
         let mut table = Table::new(["LABEL", "SOURCE", "MACHINES", "NODES", "STATE"]);
         for Label { origin, machines, nodes } in &self.labels {
             let Origin { key, value, source, policy } = origin;
-            let is_about_it = |finding: &&Finding| finding.key.as_deref() == Some(key.as_str());
-            let mut reasons: Vec<_> =
-                self.findings.iter().filter(is_about_it).map(|it| it.reason.as_str()).collect();
-            reasons.dedup();
-            let (state, style) = match nodes {
-                _ if !reasons.is_empty() => (reasons.join(", "), WARN),
-                _ if source.is_none() => ("Leaving".to_owned(), WARN),
-                None if machines.have == machines.of => ("Unknown".to_owned(), DIM),
-                Some(nodes) if nodes.of == 0 => ("NoNode".to_owned(), DIM),
-                Some(nodes) if nodes.have == nodes.of => ("Arrived".to_owned(), GOOD),
-                _ => ("Pending".to_owned(), WARN),
-            };
-            let source = match (source, policy) {
-                (_, Some(policy)) => format!("Policy {policy}"),
-                (Some(source), None) => format!("{source:?}"),
-                (None, None) => "-".to_owned(),
-            };
+            let (state, style) = self.state(key, source.is_some(), *machines, *nodes);
             let label = value.as_ref().map_or_else(|| key.to_string(), |value| format!("{key}={value}"));
-            let nodes = nodes.map_or_else(|| "?".to_owned(), |nodes| nodes.to_string());
-            table.row([label, source, machines.to_string(), nodes, state], style);
+            let source = source_cell(*source, policy.as_ref());
+            table.row([label, source, machines.to_string(), nodes_cell(*nodes), state], style);
         }
         table
+    }
+
+    fn extras_table(&self, heading: &str, extras: &[Extra]) -> Option<Table> {
+        let mut table = Table::new([heading, "SOURCE", "NODES", "STATE"]);
+        for extra in extras {
+            let (state, style) = match extra.source {
+                Some(_) if extra.on_restart => ("OnRestart".to_owned(), DIM),
+                source => self.state(&extra.key, source.is_some(), Reach::default(), extra.nodes),
+            };
+            let source = source_cell(extra.source, extra.policy.as_ref());
+            table.row([extra.to_string(), source, nodes_cell(extra.nodes), state], style);
+        }
+        (!extras.is_empty()).then_some(table)
     }
 
     fn heading(&self) -> String {
@@ -116,11 +180,16 @@ impl Explanation {
 impl Display for Explanation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "{}\n", self.heading())?;
-        if self.labels.is_empty() {
-            writeln!(f, "No label to show.")?;
-        } else {
-            self.table().fmt(f)?;
+        let tables = [
+            (!self.labels.is_empty()).then(|| self.table()),
+            self.extras_table("ANNOTATION", &self.annotations),
+            self.extras_table("TAINT", &self.taints),
+        ];
+        let tables: Vec<_> = tables.iter().flatten().map(ToString::to_string).collect();
+        if tables.is_empty() {
+            writeln!(f, "No label, annotation or taint to show.")?;
         }
+        f.write_str(&tables.join("\n"))?;
         if !self.findings.is_empty() || !self.notes.is_empty() {
             writeln!(f)?;
         }

@@ -10,6 +10,8 @@ fn is_controllers_own(reason: Reason) -> bool {
     matches!(
         reason,
         Reason::Contested
+            | Reason::Denied
+            | Reason::DeletionGrace
             | Reason::MachineWriteFailed
             | Reason::NodeWriteFailed
             | Reason::ReadFailed
@@ -21,7 +23,14 @@ fn is_controllers_own(reason: Reason) -> bool {
 }
 
 fn needs_nodes(reason: Reason) -> bool {
-    matches!(reason, Reason::Stray | Reason::AmbiguousProviderId | Reason::UnreadableNode)
+    matches!(
+        reason,
+        Reason::Stray
+            | Reason::AmbiguousProviderId
+            | Reason::UnreadableNode
+            | Reason::ProviderIdMismatch
+            | Reason::NodeOverdue
+    )
 }
 
 fn stops_writes(reason: Reason) -> bool {
@@ -33,6 +42,8 @@ fn stops_writes(reason: Reason) -> bool {
 pub struct Blind {
     pub to_global_policies: bool,
     pub to_nodes: bool,
+    /// Which entries of a hint are stale depends on earlier reports, so a current one knows better.
+    pub to_hints: bool,
 }
 
 pub struct Findings {
@@ -72,10 +83,10 @@ impl Findings {
         let is_sure = match issue {
             // That a laptop can't reach a cluster says nothing about the controller.
             Issue::Unreachable(LinkFault { kind: LinkFaultKind::Unreachable, .. }) => false,
+            Issue::AutoscalerHint { .. } => !self.blind.to_hints && !self.blind.to_global_policies,
             Issue::Syncing
             | Issue::Stray(_)
             | Issue::Conflict { .. }
-            | Issue::AutoscalerHint { .. }
             | Issue::Kept { why: Kept::OtherInstallation(_), .. } => !self.blind.to_global_policies,
             _ => true,
         };
@@ -93,6 +104,8 @@ impl Findings {
             let reason = Reason::parse(&finding.reason);
             let is_needed = reason.is_some_and(is_controllers_own)
                 || self.blind.to_global_policies
+                || reason == Some(Reason::UnclaimedAtGate)
+                || (self.blind.to_hints && reason == Some(Reason::AutoscalerHint))
                 || (self.blind.to_nodes && reason.is_some_and(needs_nodes));
             let is_anothers =
                 only.is_some_and(|it| finding.count == 1 && finding.example.as_deref() != Some(it.name()));

@@ -1,12 +1,13 @@
-//! `explain`: where each label of a group, Machine or Node comes from, how far it got, and what is in its way.
+//! `explain`: where each label, annotation and taint of a group, Machine or Node comes from, how far it got, and what is in its way.
 
 mod explanation;
+mod extras;
 mod findings;
 mod lookup;
 mod survey;
 
 use anyhow::Result;
-use capi_label_sync_api::LabelKey;
+use capi_label_sync_api::{InvalidLabel, LabelKey, TaintId};
 
 use crate::answer::Answer;
 use crate::cluster_args::ClusterArgs;
@@ -21,14 +22,15 @@ Examples:
   capi-label-sync explain gpu example.com/team --cluster prod
   capi-label-sync explain node/worker-7 -o json";
 
-/// Show where each label comes from and how far it got, or why one is missing
+/// Show where each label, annotation and taint comes from and how far it got, or why one is missing
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
     /// A group, Machine or Node, as NAME or KIND/NAME
     name: Query,
 
-    /// Only this label
+    /// Only the label, annotation or taint with this key
+    #[arg(value_parser = key)]
     key: Option<LabelKey>,
 
     /// Look only in this Cluster
@@ -40,6 +42,11 @@ pub struct Args {
 
     #[command(flatten)]
     connection: ClusterArgs,
+}
+
+/// People name a taint as `key:Effect`.
+fn key(text: &str) -> Result<LabelKey, InvalidLabel> {
+    text.parse::<TaintId>().map(|id| id.key).or_else(|_| text.parse())
 }
 
 pub async fn run(args: &Args) -> Result<Answer> {

@@ -8,11 +8,12 @@ use capi_label_sync_api::view::Report;
 use capi_label_sync_api::{LabelKey, LabelValue, Labels};
 use capi_label_sync_plan::{
     Context, Field, GroupPlan, Issue, LinkFault, LinkFaultKind, Member, Membership, NodeLabels, NodeLookup,
-    Nodes, Reason, Source, plan,
+    Nodes, Reason, Source, given_extras, plan,
 };
 use jiff::Timestamp;
 
 use super::explanation::{Explanation, GroupName, Label, Origin, Reach};
+use super::extras::{Extras, with_hidden_source};
 use super::findings::{Blind, Findings};
 use super::lookup::Topic;
 use crate::fleet::{Fleet, FleetGroup};
@@ -49,13 +50,21 @@ fn origin_of(issue: &Issue, node: Option<&Labels>) -> Option<(LabelKey, Origin)>
 pub fn explain(fleet: &Fleet, topic: &Topic<'_>, nodes: NodeList<'_>, key: Option<&LabelKey>) -> Explanation {
     let Topic { identity, group, member } = topic;
     let machine = member.and_then(Member::machine);
+    let current_report = group.and_then(|it| it.believable(&fleet.inventory.digests(&it.plan), true).ok());
     let blind = Blind {
+        to_hints: current_report.is_some(),
         to_global_policies: group
             .is_some_and(|group| group.hidden_policies.is_some() && group.status().is_some()),
         to_nodes: nodes.is_err(),
     };
-    let mut survey =
-        Survey { fleet, group: *group, nodes, findings: Findings::new(blind), rows: BTreeMap::new() };
+    let mut survey = Survey {
+        fleet,
+        group: *group,
+        nodes,
+        findings: Findings::new(blind),
+        rows: BTreeMap::new(),
+        extras: Extras::default(),
+    };
     let ungrouped = match machine.map(|machine| fleet.inventory.membership(machine)) {
         Some(Membership::Ungrouped) => fleet.inventory.ungrouped_plan(&identity.namespace, &identity.cluster),
         _ => None,
@@ -93,6 +102,9 @@ pub fn explain(fleet: &Fleet, topic: &Topic<'_>, nodes: NodeList<'_>, key: Optio
             Err(_) => Vec::from_iter(machine.and_then(|machine| machine.node_name.clone())),
         },
         labels: rows.map(label).collect(),
+        annotations: survey.extras.rows(Field::Annotation, key, nodes.is_ok()),
+        taints: survey.extras.rows(Field::Taint, key, nodes.is_ok()),
+        autoscaler_hints: current_report.map(|report| report.autoscaler_hints.clone()).unwrap_or_default(),
         findings: survey.findings.finish(key.map(LabelKey::as_str)),
         notes: caveats,
     }
@@ -105,6 +117,7 @@ struct Survey<'a> {
     findings: Findings,
     /// How far each label got on Machines, and on Nodes.
     rows: BTreeMap<Origin, (Reach, Reach)>,
+    extras: Extras,
 }
 
 impl Survey<'_> {
@@ -144,6 +157,9 @@ impl Survey<'_> {
         for member in &members {
             self.member(plan, *member, &shared);
         }
+        if members.is_empty() {
+            self.extras.count(given_extras(plan, None, None, &Record::default()), NodeLookup::Absent);
+        }
         if let Some(report) = report {
             self.findings.add_reported(report, only);
         }
@@ -161,6 +177,9 @@ impl Survey<'_> {
     fn unmentioned(&mut self, plan: &GroupPlan, key: &LabelKey, members: &[Member<'_>]) {
         let on_machine = members.iter().find_map(|member| member.machine()?.meta.labels.get(key));
         let (source, value) = plan.strongest_source(key, on_machine).map(|it| (it.source, it.value)).unzip();
+        if source.is_none() && self.extras.has(key) {
+            return;
+        }
         if self.findings.all.iter().all(|finding| finding.key.as_deref() != Some(key.as_str())) {
             self.absent(plan, key, source.is_some());
         }
@@ -176,10 +195,18 @@ impl Survey<'_> {
         let record = report.map_or_else(|| Ok(Record::default()), Report::record);
         let mut context = Context::at(Timestamp::now());
         context.pool_record = record.as_ref().map_err(|cause| *cause);
+        context.pool_record_written = report.and_then(Report::written);
         let node = self.fleet.inventory.node_of(group, member, self.nodes);
+        context.near_miss =
+            self.nodes.ok().and_then(|nodes| self.fleet.inventory.near_miss(group, member, nodes));
         let plan = plan(group, member, node, &context);
 
-        if !plan.outcome.has_node {
+        let extras = given_extras(group, member.machine(), node.node(), &plan.record).into_iter();
+        match self.group.filter(|group| group.hidden_policies.is_some()).and_then(FleetGroup::status) {
+            Some(report) => self.extras.count(extras.map(|given| with_hidden_source(given, report)), node),
+            None => self.extras.count(extras, node),
+        }
+        if !plan.outcome.has_node && !plan.outcome.has_near_miss() {
             self.findings.add(Reason::NoNode, None, &NO_NODE, Some(member));
         }
         for issue in &plan.outcome.issues {

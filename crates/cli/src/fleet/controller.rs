@@ -55,8 +55,8 @@ impl<'a> Leases<'a> {
 
     /// `reporter` is `None` where no controller has left a report.
     pub(super) async fn liveness(&mut self, reporter: Option<&Reporter>) -> Liveness {
-        if !self.management.is_installed() {
-            return Liveness::Stopped("its CRDs are not installed".to_owned());
+        if !self.management.has_reports() {
+            return self.without_reports().await;
         }
         let lease = match reporter.map(|it| it.lease_namespace.clone().zip(it.lease_name.clone())) {
             Some(None) => return Liveness::Unknown("it has no Lease without --leader-elect".to_owned()),
@@ -74,6 +74,13 @@ impl<'a> Leases<'a> {
         });
         self.known.insert(lease, liveness.clone());
         liveness
+    }
+
+    async fn without_reports(&self) -> Liveness {
+        match self.any().await {
+            Ok(Liveness::Running) => Liveness::Running,
+            _ => Liveness::Stopped("its CRDs are not installed".to_owned()),
+        }
     }
 
     async fn named(&self, namespace: &Namespace, name: &Name) -> Result<Liveness, Error> {

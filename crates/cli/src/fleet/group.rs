@@ -2,7 +2,7 @@
 
 use capi_label_sync_api::report::ReportStatus;
 use capi_label_sync_api::view::Report;
-use capi_label_sync_api::{GroupId, Name, Namespace};
+use capi_label_sync_api::{GroupId, LabelKey, Name, Namespace};
 use capi_label_sync_plan::GroupPlan;
 
 use super::controller::Liveness;
@@ -21,6 +21,17 @@ pub struct FleetGroup {
 impl FleetGroup {
     pub fn status(&self) -> Option<&ReportStatus> {
         self.report.as_ref()?.status.as_ref()
+    }
+
+    /// The labels of the group and its template that nothing brings in scope.
+    pub fn out_of_scope(&self) -> Vec<LabelKey> {
+        // A policy that the user may not read may include one.
+        let is_reported = |key: &LabelKey| {
+            self.hidden_policies.is_some()
+                && self.status().is_some_and(|status| status.labels.iter().any(|label| label.key == *key))
+        };
+        let keys = self.plan.node_labels().out_of_scope.into_keys();
+        keys.filter(|key| self.plan.stops_short(key) && !is_reported(key)).collect()
     }
 
     /// What couldn't be checked.

@@ -1,13 +1,18 @@
 //! Reads the objects in scope, and plans each group as its controller would.
 
+use std::collections::BTreeMap;
+
 use anyhow::{Context, Result};
-use capi_label_sync_api::report::Reporter;
+use capi_label_sync_api::report::{CrdState, PolicyCrd, Reporter};
 use capi_label_sync_api::{GroupId, Name, Namespace};
-use capi_label_sync_plan::{Installation, Inventory, Kind};
+use capi_label_sync_plan::{Installation, Inventory, Kind, Membership};
 
 use super::controller::Leases;
 use super::group::FleetGroup;
 use super::scope::{Reports, Scope, forbidden};
+
+const NO_POLICY_CRD: &str = "The CRD of NodeLabelPolicy is not installed, so only group labels are synced. Apply \
+                             what `capi-label-sync manifests` prints.";
 
 pub struct Fleet {
     pub inventory: Inventory,
@@ -26,6 +31,16 @@ fn reporter<'a>(reports: &'a Reports, key: &(Namespace, GroupId), cluster: &Name
     nearest.find_map(|report| Some(&report.status.as_ref()?.controller))
 }
 
+/// As the controller last saw it, for a user who may not read CRDs.
+async fn policy_crd(scope: &Scope, reports: &Reports) -> Result<PolicyCrd> {
+    let live = scope.management.policy_crd().await.context("the CRD of NodeLabelPolicy can't be read")?;
+    if live.state != CrdState::Unreadable {
+        return Ok(live);
+    }
+    let reported = reports.values().find_map(|report| Some(report.status.as_ref()?.controller.policy_crd));
+    Ok(reported.unwrap_or_default())
+}
+
 impl Fleet {
     pub async fn read(scope: &Scope) -> Result<Self> {
         let management = &scope.management;
@@ -38,6 +53,12 @@ impl Fleet {
         // After the objects, so that a report is never older than what it is compared with.
         let reports = scope.reports().await?;
         let hidden = scope.load_global_policies(&mut inventory, &reports).await?;
+
+        inventory.set_policy_crd(policy_crd(scope, &reports).await?);
+        notes.extend(match inventory.policy_crd().state {
+            CrdState::Missing | CrdState::Terminating => Some(NO_POLICY_CRD.to_owned()),
+            _ => None,
+        });
 
         let clusters = scope.clusters(&inventory)?;
         let mut groups = Vec::new();
@@ -63,6 +84,7 @@ impl Fleet {
             }
         }
         notes.extend(unplaced(&inventory, scope));
+        notes.extend(unreported(&inventory, scope));
         Ok(Self { inventory, clusters, groups, notes })
     }
 
@@ -79,12 +101,14 @@ impl Fleet {
 /// The groups that no plan can be made for.
 fn unplaced(inventory: &Inventory, scope: &Scope) -> Vec<String> {
     let mut notes = Vec::new();
-    for kind in [Kind::MachineDeployment, Kind::MachinePool] {
+    for kind in [Kind::MachineDeployment, Kind::MachinePool, Kind::MachineSet] {
         for (namespace, name) in inventory.names(&kind) {
             let cause = match inventory.group(&kind, &namespace, &name).map(|group| &group.cluster) {
                 None => "it can't be decoded".to_owned(),
                 Some(cluster)
-                    if scope.cluster.is_none() && inventory.cluster(&namespace, cluster).is_none() =>
+                    if scope.cluster.is_none()
+                        && kind != Kind::MachineSet
+                        && inventory.cluster(&namespace, cluster).is_none() =>
                 {
                     format!("its Cluster {cluster} is missing")
                 }
@@ -96,4 +120,32 @@ fn unplaced(inventory: &Inventory, scope: &Scope) -> Vec<String> {
         }
     }
     notes
+}
+
+/// The Machines that no group's report covers.
+fn unreported(inventory: &Inventory, scope: &Scope) -> Vec<String> {
+    let mut by_cause = BTreeMap::<_, Vec<_>>::new();
+    for (namespace, name) in inventory.names(&Kind::Machine) {
+        let cause = match inventory.machine(&namespace, &name) {
+            None => "can't be decoded, so nothing is written for them",
+            Some(machine) if machine.meta.deleting => continue,
+            Some(machine) if scope.cluster.as_ref().is_some_and(|only| *only != machine.cluster) => continue,
+            Some(machine) => match inventory.membership(machine) {
+                Membership::Group(_) => continue,
+                Membership::Ungrouped => "are in no group",
+                Membership::Unknown => {
+                    "have an owner that is missing, so nothing is written and their gates stay shut"
+                }
+            },
+        };
+        by_cause.entry(cause).or_default().push(format!("{namespace}/{name}"));
+    }
+    let note = |(cause, machines): (&str, Vec<String>)| {
+        let first = machines.first()?;
+        Some(format!(
+            "Not checked: {} Machine(s), such as {first}, {cause}. See explain machine/NAME.",
+            machines.len()
+        ))
+    };
+    by_cause.into_iter().filter_map(note).collect()
 }

@@ -37,7 +37,7 @@ impl Scope {
     }
 
     pub(super) async fn reports(&self) -> Result<Reports> {
-        if !self.management.is_installed() {
+        if !self.management.has_reports() {
             return Ok(Reports::new());
         }
         let seen = self.management.list_reports(self.namespace.as_ref()).await;

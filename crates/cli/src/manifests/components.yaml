@@ -110,6 +110,16 @@ rules:
   - update
   - delete
 - apiGroups:
+  - apiextensions.k8s.io
+  resourceNames:
+  - nodelabelpolicies.addons.cluster.x-k8s.io
+  resources:
+  - customresourcedefinitions
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
   - ""
   resources:
   - events
@@ -197,6 +207,7 @@ spec:
         - --core-head-start=${LABEL_SYNC_CORE_HEAD_START:=2s}
         - --logging-format=${LABEL_SYNC_LOGGING_FORMAT:=text}
         - --dry-run=${LABEL_SYNC_DRY_RUN:=false}
+        - --deletion-grace=${LABEL_SYNC_DELETION_GRACE:=5s}
         env:
         - name: POD_NAMESPACE
           valueFrom:

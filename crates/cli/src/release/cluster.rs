@@ -3,28 +3,29 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use anyhow::{Result, ensure};
-use capi_label_sync_access::{Error, Workload};
+use capi_label_sync_access::tested::Disown;
+use capi_label_sync_access::{Error, Failure, Management};
 use capi_label_sync_api::record::Record;
 use capi_label_sync_api::view::{Machine, Node, Report};
-use capi_label_sync_api::{GroupId, Labels, Name, Namespace, Uid};
+use capi_label_sync_api::{GroupId, Name, Namespace, Uid};
 use capi_label_sync_plan::{
-    Context, GroupPlan, LabelClock, LinkFault, Member, Membership, Nodes, ReleaseStep, is_ours, release,
+    Context, GroupPlan, LinkFault, MachineChange, Member, Membership, Nodes, Precondition, ReleaseStep,
+    is_ours, release,
 };
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
 
+use super::observer::Observer;
 use super::outcome::{ClusterOutcome, Note};
 use super::round::Round;
 
-const WRITES_AT_ONCE: usize = 8;
+pub(super) const WRITES_AT_ONCE: usize = 8;
 
 #[derive(Default)]
 pub(super) struct ClusterRelease {
     namespace: Namespace,
     name: Name,
-    /// A fault is final: each try at a dead cluster would hold up the round.
-    workload: Option<Result<Workload, LinkFault>>,
-    clocks: HashMap<Uid, (Labels, LabelClock)>,
+    observer: Observer,
     machines_written: HashSet<Uid>,
     nodes_written: HashSet<Uid>,
     disowned: HashSet<Uid>,
@@ -58,12 +59,12 @@ impl ClusterRelease {
         let name = self.name.clone();
         self.undone.clear();
         for machine in inventory.machines(&namespace, &name).filter(|machine| !machine.meta.deleting) {
-            self.observe(machine, round);
+            self.observer.observe(machine, round.head_start);
             if is_ours(machine) && inventory.membership(machine) == Membership::Unknown {
                 self.undone.insert(Note::group_unknown(&format!("Machine {}", machine.meta.name)));
             }
         }
-        let nodes = self.list_nodes(round).await;
+        let nodes = self.observer.list_nodes(round.management, &namespace, &name).await;
         let mut reports: HashMap<GroupId, &Report> = (round.reports.iter())
             .filter(|report| report.meta.namespace == namespace && report.spec.cluster_name == name)
             .map(|report| (report.spec.group_id(), report))
@@ -100,25 +101,6 @@ impl ClusterRelease {
         Ok(again.into_iter().max())
     }
 
-    fn observe(&mut self, machine: &Machine, round: &Round<'_>) {
-        let labels = &machine.meta.labels;
-        let now = Timestamp::now();
-        let first_sight = || (labels.clone(), LabelClock::new(now));
-        let (old, clock) = self.clocks.entry(machine.meta.uid.clone()).or_insert_with(first_sight);
-        clock.observe(old, labels, now, round.head_start);
-        old.clone_from(labels);
-    }
-
-    async fn list_nodes(&mut self, round: &Round<'_>) -> Result<Nodes, LinkFault> {
-        let workload = match &self.workload {
-            Some(known) => known.clone(),
-            None => round.management.workload(&self.namespace, &self.name).await,
-        };
-        let nodes = async { workload.clone()?.list_nodes().await }.await;
-        self.workload = Some(nodes.as_ref().map_err(Clone::clone).and(workload));
-        nodes
-    }
-
     async fn advance_group(
         &mut self,
         round: &Round<'_>,
@@ -133,8 +115,7 @@ impl ClusterRelease {
             let node = round.inventory.node_of(group, member, nodes);
             let mut context = Context::at(Timestamp::now());
             context.head_start = round.head_start;
-            context.machine_clock =
-                machine.and_then(|it| self.clocks.get(&it.meta.uid)).map(|(_, clock)| clock);
+            context.machine_clock = machine.and_then(|machine| self.observer.clock(machine));
             context.pool_record = pool_record.as_ref().map_err(|cause| *cause);
             let step = release(group, member, node, &context, round.mode);
             self.ensure_not_undone(member, &step)?;
@@ -161,15 +142,15 @@ impl ClusterRelease {
 
     /// Says whether it wrote.
     async fn write(&self, round: &Round<'_>, task: &Task<'_>) -> Result<bool, Error> {
-        match (&task.step, task.machine, task.node, &self.workload) {
+        match (&task.step, task.machine, task.node, self.observer.workload()) {
             (ReleaseStep::Machine(change), Some(machine), ..) => {
-                round.management.write_machine(&machine.meta, change).await?;
+                round.management.write_machine_checked(machine, change, Disown::Labels(&[])).await?;
             }
             (ReleaseStep::Forget(_), Some(machine), ..) if is_ours(machine) => {
-                round.management.disown_machine(&machine.meta).await?;
+                disown(round.management, machine).await?;
             }
-            (ReleaseStep::Node(change), _, Some(node), Some(Ok(workload))) => {
-                workload.write_node(node, change, true).await?;
+            (ReleaseStep::Node(change), _, Some(node), Some(workload)) => {
+                workload.write_node_tested(node, change, &Precondition::default()).await?;
             }
             _ => return Ok(false),
         }
@@ -216,6 +197,17 @@ impl ClusterRelease {
     }
 }
 
-fn name_of(group: &GroupPlan) -> Option<String> {
+/// The first form is the cheaper, and the second gets past a busy status.
+async fn disown(management: &Management, machine: &Machine) -> Result<(), Error> {
+    match management.disown_machine(&machine.meta).await {
+        Err(error) if error.failure == Failure::Conflict => {
+            let change = MachineChange::Patch { remove: Vec::new(), record: Record::default() };
+            management.write_machine_checked(machine, &change, Disown::Everything).await.map(drop)
+        }
+        other => other,
+    }
+}
+
+pub(super) fn name_of(group: &GroupPlan) -> Option<String> {
     group.id().map(|id| format!("{} {}", id.kind, id.name))
 }

@@ -16,6 +16,7 @@ pub(super) struct Outcome {
     #[serde(skip)]
     pub namespace: Option<Namespace>,
     pub clusters: Vec<ClusterOutcome>,
+    pub notes: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -118,6 +119,6 @@ impl Display for Outcome {
             kept.iter().try_for_each(|note| writeln!(f, "  {WARN}kept{WARN:#}    {note}"))?;
             undone.iter().try_for_each(|note| writeln!(f, "  {BAD}undone{BAD:#}  {note}"))?;
         }
-        Ok(())
+        self.notes.iter().try_for_each(|note| writeln!(f, "{}", Printable(note)))
     }
 }

@@ -8,6 +8,9 @@ use capi_label_sync_api::view::Report;
 use capi_label_sync_api::{Name, Namespace};
 use capi_label_sync_plan::{HeadStart, Installation, Inventory, Kind, ReleaseMode, is_ours};
 
+/// Five are enough when no write loses a race.
+pub(super) const MAX_ROUNDS: usize = 20;
+
 /// One reading of the management cluster.
 pub(super) struct Round<'a> {
     pub management: &'a Management,
@@ -37,7 +40,7 @@ impl<'a> Round<'a> {
         }
 
         let mut reports = Vec::new();
-        if management.is_installed() {
+        if management.has_reports() {
             for seen in management.list_reports(namespace).await.context("NodeLabelReports can't be read")? {
                 let namespace = seen.namespace;
                 let name = seen.name;

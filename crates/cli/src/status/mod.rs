@@ -60,8 +60,8 @@ pub async fn run(args: &Args) -> Result<Answer> {
     let started = Instant::now();
     let scope = Scope::new(&args.connection, args.cluster.as_deref()).await?;
     ensure!(
-        scope.management.is_installed(),
-        "no controller is running: the CRDs of capi-label-sync are not installed. Apply what \
+        scope.management.has_reports(),
+        "no controller is running, or it can't report: the CRD of NodeLabelReport is not installed. Apply what \
          `capi-label-sync manifests` prints"
     );
     let mut judge = Judge::new(&scope, args.group.as_ref());

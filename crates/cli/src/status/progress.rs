@@ -16,6 +16,7 @@ fn is_routine(reason: Reason) -> bool {
         reason,
         Reason::Syncing
             | Reason::CoreHeadStart
+            | Reason::DeletionGrace
             | Reason::WaitingForCore
             | Reason::ReportOutdated
             | Reason::NoReport

@@ -2,8 +2,9 @@
 
 use std::fmt::{self, Display};
 
-use capi_label_sync_api::report::{Finding, NodeCounts, ReportStatus};
-use capi_label_sync_api::{GroupKind, Name, Namespace};
+use capi_label_sync_api::report::{AutoscalerHint, Finding, NodeCounts, ReportStatus};
+use capi_label_sync_api::{GroupKind, LabelKey, Name, Namespace};
+use capi_label_sync_plan::Reason;
 use serde::Serialize;
 
 use crate::fleet::{Doubt, FleetGroup};
@@ -40,9 +41,16 @@ pub struct GroupSummary {
     conflicts: Vec<Finding>,
     strays: Vec<Finding>,
     warnings: Vec<Finding>,
+    autoscaler_hints: Vec<AutoscalerHint>,
+    out_of_scope: Vec<LabelKey>,
     /// How many Nodes the last report had, believable or not.
     #[serde(skip)]
     pub size: u32,
+}
+
+/// Its message alone would leave the reader to look for which.
+fn is_about_a_member(finding: &Finding) -> bool {
+    matches!(Reason::parse(&finding.reason), Some(Reason::NodeOverdue | Reason::Denied))
 }
 
 impl GroupSummary {
@@ -53,7 +61,7 @@ impl GroupSummary {
             Err(doubt) => (false, doubt.reason().as_str().to_owned(), doubt.to_string()),
         };
         let nodes = report.as_ref().ok().map(|status| status.nodes.clone());
-        let ReportStatus { obstacles, refusals, conflicts, strays, warnings, .. } =
+        let ReportStatus { obstacles, refusals, conflicts, strays, warnings, autoscaler_hints, .. } =
             report.cloned().unwrap_or_default();
         Self {
             namespace: group.plan.namespace().clone(),
@@ -71,13 +79,35 @@ impl GroupSummary {
             conflicts,
             strays,
             warnings,
+            autoscaler_hints,
+            out_of_scope: group.out_of_scope(),
         }
     }
 
-    fn messages(&self) -> impl Iterator<Item = &str> {
+    fn messages(&self) -> Vec<String> {
         let lists = [&self.obstacles, &self.refusals, &self.conflicts, &self.strays, &self.warnings];
         let doubt = (!self.synced && self.obstacles.is_empty()).then_some(self.message.as_str());
-        doubt.into_iter().chain(lists.into_iter().flatten().map(|finding| finding.message.as_str()))
+        let findings = lists.into_iter().flatten().map(|finding| match (&finding.example, finding.count) {
+            (Some(example), 1) if is_about_a_member(finding) => format!("{example}: {}", finding.message),
+            (Some(example), count) if is_about_a_member(finding) => {
+                format!("{example} and {} more: {}", count.saturating_sub(1), finding.message)
+            }
+            _ => finding.message.clone(),
+        });
+        doubt.map(str::to_owned).into_iter().chain(findings).chain(self.not_looked_at()).collect()
+    }
+
+    fn not_looked_at(&self) -> Vec<String> {
+        let awaited = self.nodes.as_ref().map_or(0, |nodes| nodes.awaited);
+        let awaited = (awaited > 0)
+            .then(|| format!("{awaited} Machine(s) or instance(s) have no Node yet, and are not counted."));
+        let out_of_scope = self.out_of_scope.iter().map(|key| {
+            format!(
+                "label \"{key}\" won't reach Nodes: it is out of scope. If it should, list it in a NodeLabelPolicy's \
+                 include."
+            )
+        });
+        awaited.into_iter().chain(out_of_scope).collect()
     }
 }
 
@@ -107,8 +137,8 @@ impl Summary {
     }
 
     /// Each message once, with the groups that have it.
-    fn messages(&self) -> Vec<(&str, Vec<String>)> {
-        let mut messages: Vec<(&str, Vec<String>)> = Vec::new();
+    fn messages(&self) -> Vec<(String, Vec<String>)> {
+        let mut messages: Vec<(String, Vec<String>)> = Vec::new();
         for group in &self.groups {
             let GroupSummary { namespace, name, .. } = group;
             let name = if self.all_namespaces { format!("{namespace}/{name}") } else { name.to_string() };

@@ -1,14 +1,14 @@
 //! Objects for the engine's tests. All are in the namespace `prod`, and an object's UID is its name.
 
 use capi_label_sync_access::{Seen, Watched};
-use capi_label_sync_api::Namespace;
 use capi_label_sync_api::view::{Group, Machine, Meta, Node, Report};
+use capi_label_sync_api::{GroupId, GroupKind, Namespace};
 use capi_label_sync_plan::{GroupPlan, Inventory, Object};
 use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::ids::{ClusterKey, MemberId};
+use super::ids::{ClusterKey, GroupKey, MemberId};
 
 /// The time, in milliseconds.
 pub fn at(milliseconds: i64) -> Timestamp {
@@ -29,6 +29,10 @@ pub fn cluster_key(name: &str) -> ClusterKey {
 
 pub fn member(name: &str) -> MemberId {
     MemberId::Machine(name.into())
+}
+
+pub fn group_key(name: &str) -> GroupKey {
+    GroupKey::Group(GroupId::new(GroupKind::MachineSet, &name.into()))
 }
 
 pub fn seen<T>(meta: &Meta, view: Option<T>) -> Seen<T> {

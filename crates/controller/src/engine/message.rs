@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use capi_label_sync_access::{Failure, NodeEvent, Watched};
 use capi_label_sync_api::policy::PolicyStatus;
-use capi_label_sync_api::report::NodeLabelReport;
+use capi_label_sync_api::report::{NodeLabelReport, PolicyCrd};
 use capi_label_sync_api::view::{Machine, Meta, Node, Policy, Report};
-use capi_label_sync_api::{GroupId, Name, Namespace};
-use capi_label_sync_plan::{GroupPlan, Kind, MachineChange, NodeChange, Object};
+use capi_label_sync_api::{GroupId, LabelKey, Name, Namespace};
+use capi_label_sync_plan::{GroupPlan, Kind, MachineChange, NodeChange, Object, Precondition};
 use k8s_openapi::api::core::v1::Event;
 
 use super::ids::{ClusterKey, Epoch, GroupKey, MemberId};
@@ -20,6 +20,7 @@ pub enum Feed {
     Objects(Kind, Option<Namespace>),
     Reports,
     Secrets,
+    PolicyCrd,
 }
 
 #[derive(Debug)]
@@ -27,6 +28,9 @@ pub enum Input {
     Object(Kind, Option<Namespace>, Watched<Object>),
     Report(Watched<Report>),
     Secret(Watched<()>),
+    PolicyCrd(PolicyCrd),
+    /// Whether the CRD of reports is installed. It is taken to be until this says otherwise.
+    ReportsServed(bool),
     Node(ClusterKey, Epoch, NodeEvent),
     Done(ClusterKey, Epoch, Done),
     PolicyStatusWritten(Namespace, Name, Result<Policy, Failure>),
@@ -41,16 +45,26 @@ impl Input {
             }
             Self::Report(Watched::Listed) => Some(Feed::Reports),
             Self::Secret(Watched::Listed) => Some(Feed::Secrets),
+            Self::PolicyCrd(_) => Some(Feed::PolicyCrd),
             _ => None,
         }
     }
 }
 
+/// How a write to a Machine makes sure that the Machine is as it was planned from.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Manner {
+    /// By its resourceVersion, in one request.
+    Versioned,
+    /// By a live read and tests of its metadata. Only this can give up the claim to labels that stay.
+    Checked { disown: Vec<LabelKey> },
+}
+
 /// A request for one Cluster. Each is answered by the `Done` of the same name.
 #[derive(Debug)]
 pub enum Request {
-    WriteMachine { member: MemberId, machine: Meta, change: MachineChange },
-    WriteNode { member: MemberId, node: Node, change: NodeChange, conditional: bool },
+    WriteMachine { member: MemberId, machine: Box<Machine>, change: MachineChange, manner: Manner },
+    WriteNode { member: MemberId, node: Node, change: NodeChange, precondition: Option<Precondition> },
     ReadMachine { member: MemberId, name: Name },
     Confirm { group: GroupKey, plan: Arc<GroupPlan> },
     WriteReport { group: GroupId, report: Box<NodeLabelReport> },

@@ -5,6 +5,7 @@
 
 mod cache;
 mod cluster;
+mod event;
 #[cfg(test)]
 mod fixtures;
 mod ids;
@@ -13,24 +14,26 @@ mod message;
 mod model;
 mod outbox;
 mod policy_status;
+mod policy_verdict;
+mod signature;
 #[cfg(test)]
 mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use capi_label_sync_access::{Failure, Watched};
-use capi_label_sync_api::report::Reporter;
 use capi_label_sync_api::view::Machine;
 use capi_label_sync_api::{Name, Namespace, Uid};
-use capi_label_sync_plan::{Installation, Kind, Object};
+use capi_label_sync_plan::{Deletions, Installation, Kind, Object};
 use jiff::Timestamp;
 
 use self::cache::{ObjectChange, Objects, ReportChange, Reports, Secrets};
 use self::cluster::{ClusterState, Env};
 pub use self::ids::{ClusterKey, Epoch};
-pub use self::message::{Action, ClusterGauges, Done, Feed, Input, Request};
+pub use self::message::{Action, ClusterGauges, Done, Feed, Input, Manner, Request};
 use self::outbox::Outbox;
 use self::policy_status::PolicyStatuses;
+use self::signature::Signature;
 use crate::Settings;
 
 /// Requests to the management cluster that may be under way at once, over all Clusters.
@@ -38,7 +41,8 @@ const MANAGEMENT_SLOTS: usize = 64;
 
 pub struct Engine {
     settings: Settings,
-    reporter: Reporter,
+    signature: Signature,
+    deletions: Deletions,
     objects: Objects,
     reports: Reports,
     secrets: Secrets,
@@ -58,7 +62,8 @@ impl Engine {
     pub fn new(settings: Settings, management_cluster: Uid, feeds: BTreeSet<Feed>) -> Self {
         let global_policy_namespace = settings.global_policy_namespace.clone();
         Self {
-            reporter: settings.reporter(&management_cluster),
+            signature: Signature::new(settings.reporter(&management_cluster)),
+            deletions: Deletions::new(settings.deletion_grace),
             objects: Objects::new(Installation { global_policy_namespace, management_cluster }),
             reports: Reports::new(MANAGEMENT_SLOTS),
             secrets: Secrets::default(),
@@ -78,8 +83,8 @@ impl Engine {
     }
 
     pub fn handle(&mut self, input: Input, now: Timestamp) {
-        if let Some(feed) = input.ends_list() {
-            self.cold.remove(&feed);
+        if input.ends_list().is_some_and(|feed| self.cold.remove(&feed)) {
+            self.deletions.watched_from(now);
         }
         match input {
             Input::Object(kind, namespace, event) => {
@@ -88,7 +93,17 @@ impl Engine {
             }
             Input::Report(event) => {
                 let changes = self.reports.take_event(event);
-                self.on_reports(changes);
+                self.warn_of_rivals(&changes);
+                self.on_reports(changes, now);
+            }
+            Input::ReportsServed(is_served) => {
+                self.reports.set_served(is_served);
+                self.clusters.values_mut().for_each(ClusterState::touch_reports);
+            }
+            Input::PolicyCrd(crd) => {
+                self.objects.set_policy_crd(crd);
+                self.signature.set_policy_crd(crd);
+                self.mark_stale(|_| true);
             }
             Input::Secret(event) => {
                 for key in self.secrets.take_event(event) {
@@ -102,7 +117,9 @@ impl Engine {
             }
             Input::Done(key, epoch, done) => self.on_done(&key, epoch, done, now),
             Input::PolicyStatusWritten(namespace, name, result) => {
-                self.policies.written((namespace, name), result.is_ok(), now);
+                if let Some(event) = self.policies.written((namespace, name), result.as_ref().ok(), now) {
+                    self.outbox.push(Action::Event(Box::new(event)));
+                }
                 self.take_answer(result.map(Object::NodeLabelPolicy), now);
             }
         }
@@ -138,8 +155,11 @@ impl Engine {
 
     /// The Clusters beside what they need of the rest of the engine.
     fn split(&mut self, now: Timestamp) -> (&mut BTreeMap<ClusterKey, ClusterState>, Env<'_>) {
-        let Self { settings, reporter, objects, reports, outbox, clusters, .. } = self;
-        (clusters, Env { now, settings, reporter, inventory: objects.inventory(), reports, outbox })
+        let Self { settings, signature, deletions, objects, reports, outbox, clusters, .. } = self;
+        (
+            clusters,
+            Env { now, settings, signature, deletions, inventory: objects.inventory(), reports, outbox },
+        )
     }
 
     fn on_objects(&mut self, changes: Vec<ObjectChange>, now: Timestamp) {
@@ -157,6 +177,7 @@ impl Engine {
                     self.mark_stale(|other| is_global || *other == namespace);
                     self.policies.touch();
                 }
+                ObjectChange::PolicyDeleted(policy) => self.deletions.observe(&policy, now),
                 ObjectChange::PolicyStatus => self.policies.touch(),
             }
         }
@@ -177,10 +198,29 @@ impl Engine {
         }
     }
 
-    fn on_reports(&mut self, changes: impl IntoIterator<Item = ReportChange>) {
+    fn warn_of_rivals(&mut self, changes: &[ReportChange]) {
+        let is_ours_to_write = |change: &&ReportChange| self.clusters.contains_key(&change.cluster);
+        for ReportChange { cluster, group, is_rewritten, .. } in changes.iter().filter(is_ours_to_write) {
+            if *is_rewritten
+                && !self.settings.dry_run
+                && let Some(report) = self.reports.of(cluster.namespace(), group)
+                && let Some(writer) = self.signature.note_rewrite(report)
+            {
+                tracing::warn!(
+                    %cluster,
+                    writer,
+                    "another controller is at work on this Cluster, and two can make values go back. Stop one, \
+                     or run both with --leader-elect"
+                );
+            }
+        }
+    }
+
+    fn on_reports(&mut self, changes: impl IntoIterator<Item = ReportChange>, now: Timestamp) {
+        let (clusters, mut env) = self.split(now);
         for change in changes {
-            if let Some(cluster) = self.clusters.get_mut(&change.cluster) {
-                cluster.on_report(change.group, change.record);
+            if let Some(cluster) = clusters.get_mut(&change.cluster) {
+                cluster.on_report(change.group, change.record, &mut env);
             }
         }
     }
@@ -212,7 +252,7 @@ impl Engine {
                 match result {
                     Ok(report) => {
                         let change = self.reports.take_answer(report);
-                        self.on_reports(change);
+                        self.on_reports(change, now);
                     }
                     Err(Failure::NotFound) => self.reports.forget(key.namespace(), &group),
                     Err(_) => {}

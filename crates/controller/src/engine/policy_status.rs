@@ -4,23 +4,27 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use capi_label_sync_api::Name;
-use capi_label_sync_api::policy::{Counts, InstallationStatus, PolicyStatus};
+use capi_label_sync_api::policy::{Counts, InstallationStatus, NodeLabelPolicy};
 use capi_label_sync_api::record::PolicyRef;
-use capi_label_sync_api::report::Condition;
 use capi_label_sync_api::view::Policy;
 use capi_label_sync_plan::{Inventory, Kind, after};
 use jiff::Timestamp;
+use k8s_openapi::api::core::v1::Event;
+use kube::Resource;
 
+use super::event::Notice;
 use super::ids::ObjectKey;
 use super::message::Action;
+use super::policy_verdict::{add, status};
 
 /// From a change until the review. By then a small group is in sync, and costs one write instead of two.
 const REVIEW_PERIOD: Duration = Duration::from_millis(250);
 const WRITE_PERIOD: Duration = Duration::from_secs(1);
-pub const MAX_PROBLEMS: usize = 5;
+/// A policy that is deleted and made again within this time is taken for the same one.
+const REPLACED_WITHIN: Duration = Duration::from_mins(1);
 const SLOTS: usize = 8;
 
-/// What one group adds to a policy that selects it. `None` until the group has been summed.
+/// What one group adds to a policy that selects it, or is a dry run. `None` until the group has been summed.
 pub type PolicyShare<'a> = (&'a PolicyRef, Option<Counts>);
 
 #[derive(Debug)]
@@ -29,6 +33,8 @@ pub struct PolicyStatuses {
     review: Review,
     /// The policies that were written lately.
     recent: HashMap<ObjectKey, Write>,
+    /// The policies that have had keys on our Nodes. Each that is gone has the time when it was first missed.
+    writers: HashMap<ObjectKey, Option<Timestamp>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,15 +51,6 @@ enum Write {
     Resting { until: Timestamp },
 }
 
-fn add(sum: &mut Counts, part: &Counts) {
-    sum.groups = sum.groups.saturating_add(part.groups);
-    sum.groups_in_sync = sum.groups_in_sync.saturating_add(part.groups_in_sync);
-    sum.nodes = sum.nodes.saturating_add(part.nodes);
-    sum.nodes_in_sync = sum.nodes_in_sync.saturating_add(part.nodes_in_sync);
-    sum.nodes_to_change = sum.nodes_to_change.saturating_add(part.nodes_to_change);
-    sum.problems.extend(part.problems.iter().take(MAX_PROBLEMS.saturating_sub(sum.problems.len())).cloned());
-}
-
 /// This installation's share of each policy. `None` for one that selects a group that is not summed yet.
 fn sums<'a>(shares: impl Iterator<Item = PolicyShare<'a>>) -> HashMap<ObjectKey, Option<Counts>> {
     let mut sums = HashMap::new();
@@ -67,43 +64,21 @@ fn sums<'a>(shares: impl Iterator<Item = PolicyShare<'a>>) -> HashMap<ObjectKey,
     sums
 }
 
-/// Installations that split a fleet each keep their own entry and compute the same sum, so they don't fight.
-fn status(policy: &Policy, ours: InstallationStatus, now: Timestamp) -> PolicyStatus {
-    let old = policy.status.clone().unwrap_or_default();
-    let mut status = PolicyStatus::default();
-    status.observed_generation = policy.meta.generation;
-    if old.observed_generation == policy.meta.generation {
-        status.installations.extend(old.installations.into_iter().filter(|other| other.name != ours.name));
-    }
-    if ours.counts.groups > 0 {
-        status.installations.push(ours);
-    }
-    status.installations.sort_by(|a, b| a.name.cmp(&b.name));
-    for installation in &status.installations {
-        add(&mut status.counts, &installation.counts);
-    }
-    let Counts { groups, groups_in_sync, nodes, nodes_to_change, problems, .. } = &status.counts;
-    let (ready, reason, message) = match problems.first() {
-        Some(problem) => (false, "Refused", problem.clone()),
-        None if *groups == 0 => (true, "NoGroups", "The policy selects no group.".to_owned()),
-        None if policy.spec.dry_run => {
-            (true, "DryRun", format!("It would change {nodes_to_change} of {nodes} Nodes."))
-        }
-        None if groups_in_sync < groups => (
-            false,
-            "Syncing",
-            format!("{groups_in_sync} of {groups} groups are in sync. Their NodeLabelReports say why."),
-        ),
-        None => (true, "Synced", format!("{groups} of {groups} groups are in sync.")),
-    };
-    status.conditions =
-        vec![Condition::new(Condition::READY, ready, (reason, message), &old.conditions, now)];
-    status
+/// Whether these counts show that a policy has keys on Nodes.
+fn has_written(counts: &Counts, is_dry_run: bool) -> bool {
+    if is_dry_run { counts.nodes_to_lose > 0 } else { counts.nodes > 0 }
+}
+
+fn selects_nothing(policy: &Policy, now: Timestamp) -> Event {
+    let message = "The policy no longer selects any group, so what it wrote is taken back. If that was not meant, \
+                   check its selectors and the labels of the Clusters and groups.";
+    let kind = (&*NodeLabelPolicy::api_version(&()), &*NodeLabelPolicy::kind(&()));
+    Notice::warning("NoGroups", message.to_owned()).on(kind, &policy.meta, now)
 }
 
 impl PolicyStatuses {
     pub fn new(installation: Name) -> Self {
-        Self { installation, review: Review::Done, recent: HashMap::new() }
+        Self { installation, review: Review::Done, recent: HashMap::new(), writers: HashMap::new() }
     }
 
     pub fn touch(&mut self) {
@@ -120,10 +95,38 @@ impl PolicyStatuses {
         }
     }
 
-    pub fn written(&mut self, key: ObjectKey, succeeded: bool, now: Timestamp) {
-        let rest = if succeeded { WRITE_PERIOD } else { 2 * WRITE_PERIOD };
+    /// `stored` is `None` if the write failed. Returns the Event that is now true.
+    pub fn written(&mut self, key: ObjectKey, stored: Option<&Policy>, now: Timestamp) -> Option<Event> {
+        let has_stopped = |policy: &&Policy| {
+            !policy.spec.dry_run && policy.status.as_ref().is_some_and(|status| status.counts.groups == 0)
+        };
+        let stopped = stored.filter(has_stopped).filter(|_| self.writers.remove(&key).is_some());
+        let rest = if stored.is_some() { WRITE_PERIOD } else { 2 * WRITE_PERIOD };
         self.recent.insert(key, Write::Resting { until: after(now, rest) });
         self.touch();
+        stopped.map(|policy| selects_nothing(policy, now))
+    }
+
+    /// The stored status speaks for the time before a restart.
+    fn note_writer(&mut self, key: &ObjectKey, policy: &Policy, counts: &Counts) {
+        let stored = policy.status.iter().flat_map(|status| {
+            let was_dry_run = status.conditions.iter().any(|it| it.reason.starts_with("DryRun"));
+            let ours = status.installations.iter().filter(|it| it.name == self.installation.as_str());
+            ours.map(move |it| has_written(&it.counts, was_dry_run))
+        });
+        if stored.chain([has_written(counts, policy.spec.dry_run)]).any(|wrote| wrote) {
+            self.writers.insert(key.clone(), None);
+        }
+    }
+
+    fn forget_deleted(&mut self, inventory: &Inventory, now: Timestamp) {
+        self.writers.retain(|(namespace, name), missed| {
+            if missed.is_some_and(|since| after(since, REPLACED_WITHIN) <= now) {
+                return false;
+            }
+            *missed = if inventory.policy(namespace, name).is_some() { None } else { missed.or(Some(now)) };
+            true
+        });
     }
 
     /// The status writes that are due. `shares` is read only when a review is.
@@ -142,11 +145,14 @@ impl PolicyStatuses {
         self.review = Review::Done;
         self.recent.retain(|_, write| !matches!(write, Write::Resting { until } if *until <= now));
 
+        self.forget_deleted(inventory, now);
+
         let mut sums = sums(shares);
         let mut actions = Vec::new();
         for key in inventory.names(&Kind::NodeLabelPolicy) {
             let Some(policy) = inventory.policy(&key.0, &key.1) else { continue };
             let Some(counts) = sums.remove(&key).unwrap_or_else(|| Some(Counts::default())) else { continue };
+            self.note_writer(&key, policy, &counts);
             let status =
                 status(policy, InstallationStatus { name: self.installation.to_string(), counts }, now);
             if policy.status.as_ref() == Some(&status) {
@@ -219,7 +225,7 @@ mod tests {
     fn a_policy_is_written_once_a_second_at_most() {
         let mut statuses = touched();
         assert_eq!(published(&mut statuses, &[Some(0)], 250).len(), 1);
-        statuses.written(("prod".into(), "p".into()), true, at(300));
+        statuses.written(("prod".into(), "p".into()), Some(&Policy::default()), at(300));
         let next = (300..2000).find(|ms| !published(&mut statuses, &[Some(1)], *ms).is_empty());
         assert!(next.is_some_and(|ms| (1300..=1550).contains(&ms)), "{next:?}");
     }

@@ -46,12 +46,10 @@ pub(crate) struct Candidate {
 
 impl Candidate {
     pub(crate) fn new(client: Client, namespace: &Namespace, name: Name) -> Self {
-        let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "capi-label-sync".to_owned());
-        let identity = format!("{host}_{:016x}", fastrand::u64(..));
         Self {
             leases: Api::namespaced(client, namespace.as_str()),
             name,
-            identity,
+            identity: crate::settings::new_identity(),
             seen: None,
             renewed: Instant::now(),
         }

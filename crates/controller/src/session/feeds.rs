@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use capi_label_sync_access::{Failure, NodeEvent, Watch, Watched};
+use capi_label_sync_api::report::CrdState;
 use capi_label_sync_api::{Namespace, names};
 use capi_label_sync_plan::{Kind, LinkFaultKind};
 use futures::StreamExt;
@@ -22,7 +23,7 @@ pub(super) fn start(handle: &Handle, settings: &Settings, tasks: &mut JoinSet<()
         .clone()
         .filter(|global| only.as_ref().is_some_and(|only| only != global));
     let global = global.map(|global| (Kind::NodeLabelPolicy, Some(global)));
-    let mut feeds = BTreeSet::from([Feed::Reports, Feed::Secrets]);
+    let mut feeds = BTreeSet::from([Feed::Reports, Feed::Secrets, Feed::PolicyCrd]);
     for (kind, namespace) in Kind::FIXED.iter().map(|kind| (kind.clone(), only.clone())).chain(global) {
         // Only a Cluster is sure to carry the filter's label.
         let filter = if kind == Kind::Cluster { settings.watch_filter.as_ref() } else { None };
@@ -36,28 +37,72 @@ pub(super) fn start(handle: &Handle, settings: &Settings, tasks: &mut JoinSet<()
         "NodeLabelReport".to_owned(),
         management.watch_reports(only.as_ref()),
         Input::Report,
-        true,
+        Unserved::Empty(Some(Input::ReportsServed)),
     ));
+    tasks.spawn(policy_crd(handle.clone()));
     tasks.spawn(forward(
         handle.clone(),
         "Secret".to_owned(),
         management.watch_secrets(only.as_ref()),
         Input::Secret,
-        true,
+        Unserved::EndsSession,
     ));
     feeds
 }
 
-/// Returns when the kind stops being served. For one that `is_essential`, that ends the session.
+/// What it means when a kind is not served.
+#[derive(Clone, Copy)]
+enum Unserved {
+    /// Core has another API version now.
+    EndsSession,
+    EndsWatch,
+    /// One of our own CRDs is missing, and the watch waits for it. The engine may want to hear whether it is.
+    Empty(Option<fn(bool) -> Input>),
+}
+
+async fn policy_crd(handle: Handle) {
+    let mut states = handle.management.watch_policy_crd();
+    let mut known = None;
+    while let Some(state) = states.next().await {
+        let crd = match state {
+            Ok(crd) if known.replace(crd) == Some(crd) => continue,
+            Ok(crd) => crd,
+            Err(error) => {
+                handle.shared.metrics.failed(Touched::Management, error.failure);
+                continue;
+            }
+        };
+        if crd.state == CrdState::Unreadable {
+            tracing::warn!(
+                "the CRD of NodeLabelPolicy can't be read, so a deleted policy's keys are kept. Apply what \
+                 `capi-label-sync manifests` prints"
+            );
+        }
+        handle.send(Message::Input(Input::PolicyCrd(crd))).await;
+    }
+}
+
 async fn forward<T>(
     handle: Handle,
     kind: String,
     mut watch: Watch<T>,
     input: impl Fn(Watched<T>) -> Input,
-    is_essential: bool,
+    unserved: Unserved,
 ) {
     let mut said = None;
+    let mut is_served = true;
     while let Some(event) = watch.next().await {
+        if let Unserved::Empty(news) = unserved {
+            let is_missing = matches!(&event, Watched::Failed(error) if error.failure == Failure::NotFound);
+            let has_turned = if is_served { is_missing } else { matches!(event, Watched::Listed) };
+            if has_turned {
+                is_served = !is_served;
+                tell_crd_news(&handle, &kind, is_served, news, &input).await;
+            }
+            if is_missing {
+                continue;
+            }
+        }
         match &event {
             Watched::Failed(error) => {
                 handle.shared.metrics.failed(Touched::Management, error.failure);
@@ -73,8 +118,30 @@ async fn forward<T>(
         }
         handle.send(Message::Input(input(event))).await;
     }
-    if is_essential {
+    if matches!(unserved, Unserved::EndsSession) {
         handle.send(Message::Rediscover).await;
+    }
+}
+
+async fn tell_crd_news<T>(
+    handle: &Handle,
+    kind: &str,
+    is_served: bool,
+    news: Option<fn(bool) -> Input>,
+    input: &impl Fn(Watched<T>) -> Input,
+) {
+    let mut inputs = Vec::from_iter(news.map(|news| news(is_served)));
+    if is_served {
+        tracing::info!(kind, "its CRD is installed");
+    } else {
+        tracing::warn!(
+            kind,
+            "its CRD is not installed. Group labels go on. Apply what `capi-label-sync manifests` prints"
+        );
+        inputs.extend([Watched::Listing, Watched::Listed].map(input));
+    }
+    for input in inputs {
+        handle.send(Message::Input(input)).await;
     }
 }
 
@@ -84,12 +151,17 @@ pub(super) async fn objects(
     namespace: Option<Namespace>,
     selector: Option<String>,
 ) {
-    let is_essential = !matches!(kind, Kind::ControlPlane { .. });
+    let unserved = match kind {
+        Kind::ControlPlane { .. } => Unserved::EndsWatch,
+        Kind::NodeLabelPolicy => Unserved::Empty(None),
+        _ => Unserved::EndsSession,
+    };
+    let is_essential = !matches!(unserved, Unserved::EndsWatch);
     let input = |event| Input::Object(kind.clone(), namespace.clone(), event);
     let mut said = false;
     loop {
         match handle.management.watch(&kind, namespace.as_ref(), selector.as_deref()).await {
-            Ok(Some(watch)) => forward(handle.clone(), kind.to_string(), watch, input, is_essential).await,
+            Ok(Some(watch)) => forward(handle.clone(), kind.to_string(), watch, input, unserved).await,
             // Core can be installed without MachinePools, and then there are none.
             Ok(None) if is_essential => return handle.send(Message::Input(input(Watched::Listed))).await,
             Ok(None) if !std::mem::replace(&mut said, true) => {

@@ -1,5 +1,6 @@
 //! Carries out the engine's requests, counts them, and hands back their results.
 
+use capi_label_sync_access::tested::Disown;
 use capi_label_sync_access::{Error, Failure, Seen, Workload};
 use capi_label_sync_api::policy::PolicyStatus;
 use capi_label_sync_api::view::Meta;
@@ -9,7 +10,7 @@ use kube::Api;
 use kube::api::PostParams;
 
 use super::handle::{Handle, Message};
-use crate::engine::{ClusterKey, Done, Epoch, Input, Request};
+use crate::engine::{ClusterKey, Done, Epoch, Input, Manner, Request};
 use crate::metrics::Touched;
 
 impl Handle {
@@ -28,8 +29,10 @@ impl Handle {
                 self.shared.metrics.failed(touched, error.failure);
                 if error.failure.is_race() {
                     tracing::debug!(request = ?touched, %scope, name, %error, "a request lost a race");
+                } else if self.shared.warnings.note(format!("{touched:?} {scope} {}", error.failure)) {
+                    tracing::warn!(request = ?touched, %scope, name, %error, "a request failed. Repeats are logged at debug level");
                 } else {
-                    tracing::warn!(request = ?touched, %scope, name, %error, "a request failed");
+                    tracing::debug!(request = ?touched, %scope, name, %error, "a request failed again");
                 }
             }
         }
@@ -45,17 +48,25 @@ pub(super) async fn perform(
 ) {
     let management = &handle.management;
     let done = match request {
-        Request::WriteMachine { member, machine, change } => {
-            let result = management.write_machine(&machine, &change).await;
+        Request::WriteMachine { member, machine, change, manner } => {
+            let result = match &manner {
+                Manner::Versioned => management.write_machine(&machine.meta, &change).await,
+                Manner::Checked { disown } => {
+                    management.write_machine_checked(&machine, &change, Disown::Labels(disown)).await
+                }
+            };
             Done::WriteMachine(
                 member,
-                handle.observe(Touched::Machine, (&cluster, machine.name.as_str()), result),
+                handle.observe(Touched::Machine, (&cluster, machine.meta.name.as_str()), result),
             )
         }
-        Request::WriteNode { member, node, change, conditional } => {
-            let result = match &workload {
-                Some(workload) => workload.write_node(&node, &change, conditional).await,
-                None => Err(Failure::Unreachable),
+        Request::WriteNode { member, node, change, precondition } => {
+            let result = match (&workload, &precondition) {
+                (Some(workload), Some(precondition)) => {
+                    workload.write_node_tested(&node, &change, precondition).await
+                }
+                (Some(workload), None) => workload.write_node(&node, &change, false).await,
+                (None, _) => Err(Failure::Unreachable),
             };
             Done::WriteNode(
                 member,
@@ -111,6 +122,6 @@ pub(super) async fn event(handle: Handle, event: Box<Event>) {
     let result = Api::<Event>::namespaced(handle.management.client(), namespace)
         .create(&PostParams::default(), &event)
         .await;
-    let group = event.involved_object.name.as_deref().unwrap_or_default();
-    handle.observe(Touched::Event, (&namespace, group), result.map_err(Error::from)).ok();
+    let subject = event.involved_object.name.as_deref().unwrap_or_default();
+    handle.observe(Touched::Event, (&namespace, subject), result.map_err(Error::from)).ok();
 }

@@ -1,53 +1,117 @@
 //! The autoscaler can't see the labels of Nodes that don't exist, so a group at zero needs hints.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use capi_label_sync_api::view::Group;
+use capi_label_sync_api::record::Record;
+use capi_label_sync_api::report::{AutoscalerHint, ReportStatus};
+use capi_label_sync_api::view::{Group, Node};
 use capi_label_sync_api::{GroupKind, LabelKey, names};
 
 use super::GroupPlan;
-use crate::{Issue, Wanted};
+use super::hint::{self, Hint, HintKey};
+use crate::refusal::forbidden;
+use crate::{Field, Issue, Wanted};
 
-pub(super) fn missing_hints(plan: &GroupPlan, wanted: &BTreeMap<LabelKey, Wanted>) -> Vec<Issue> {
-    let can_be_empty = |group: &&Group| {
-        group.meta.annotation(&names::AUTOSCALER_MIN_SIZE).is_some_and(|size| size.trim() == "0")
-    };
-    let Some(group) = plan.group().filter(can_be_empty) else { return Vec::new() };
-    let labels = wanted.iter().map(|(key, wanted)| format!("{key}={}", wanted.value)).collect();
-    let hints =
-        [(&names::AUTOSCALER_LABELS, labels), (&names::AUTOSCALER_TAINTS, plan.offers.written_taints())];
-    let missing = hints.into_iter().filter_map(|(annotation, entries)| {
-        let value = completed(group.meta.annotation(annotation).unwrap_or_default(), entries)?;
-        Some(Issue::AutoscalerHint {
-            annotation: annotation.clone(),
-            value,
-            place: place(plan, group, annotation),
-        })
-    });
-    missing.collect()
+/// What tells a hint's stale entries from those that describe what a kubelet registers with.
+#[derive(Clone, Debug, Default)]
+pub struct HintEvidence {
+    /// What the Nodes used to get from us.
+    given_before: BTreeSet<HintKey>,
+    /// The entries that some Node has from someone else. `None` until a Node has been looked at.
+    from_others: Option<BTreeSet<HintKey>>,
 }
 
-/// An entry is `key=value`, `key=value:Effect` or `key:Effect`. Gives its key and effect, then its value.
-fn parts(entry: &str) -> ((&str, &str), &str) {
-    let (pair, effect) = entry.rsplit_once(':').unwrap_or((entry, ""));
-    let (key, value) = pair.split_once('=').unwrap_or((pair, ""));
-    ((key, effect), value)
-}
-
-/// The hint with the wanted entries in it and its other entries kept, or `None` if it has them already.
-fn completed(hint: &str, wanted: Vec<String>) -> Option<String> {
-    let mut entries: Vec<String> =
-        hint.split(',').map(str::trim).filter(|e| !e.is_empty()).map(str::to_owned).collect();
-    let mut changed = false;
-    for entry in wanted {
-        match entries.iter_mut().find(|old| parts(old).0 == parts(&entry).0) {
-            Some(old) if parts(old) == parts(&entry) => continue,
-            Some(old) => *old = entry,
-            None => entries.push(entry),
-        }
-        changed = true;
+impl HintEvidence {
+    /// For an edit that leads from `before` to another plan.
+    pub fn after_plan(before: &GroupPlan) -> Self {
+        let labels = before.node_labels().wanted.into_keys().map(HintKey::Label);
+        let taints = before.offers.taints.keys().cloned().map(HintKey::Taint);
+        Self { given_before: labels.chain(taints).collect(), from_others: None }
     }
-    changed.then(|| entries.join(","))
+
+    pub(crate) fn remember(&mut self, before: &ReportStatus) {
+        self.given_before.extend(before.labels.iter().map(|label| HintKey::Label(label.key.clone())));
+        let stale = before.autoscaler_hints.iter().flat_map(|hint| &hint.stale);
+        self.given_before.extend(before.taints.iter().chain(stale).filter_map(|entry| HintKey::of(entry)));
+    }
+
+    pub(crate) fn look_at_node(&mut self, from_others: &[HintKey]) {
+        self.from_others.get_or_insert_default().extend(from_others.iter().cloned());
+    }
+}
+
+impl GroupPlan {
+    fn scaling_from_zero(&self) -> Option<&Group> {
+        let group = self.group()?;
+        let size = group.meta.annotation(&names::AUTOSCALER_MIN_SIZE)?;
+        (size.trim() == "0").then_some(group)
+    }
+
+    /// The entries of the hints that this Node has, and not from us. `None` when the hints don't matter.
+    pub(crate) fn hinted_by_others(&self, node: &Node, record: &Record) -> Option<Vec<HintKey>> {
+        let group = self.scaling_from_zero()?;
+        let listed =
+            Hint::BOTH.into_iter().flat_map(|hint| hint.keys(group.meta.annotation(hint.annotation())));
+        let is_from_others = |key: &HintKey| match key {
+            HintKey::Label(key) => {
+                node.labels.contains_key(key)
+                    && !record.labels.contains_key(key)
+                    && !node.core_list.contains(key)
+            }
+            HintKey::Taint(id) => node.taint(id).is_some() && !record.taints.contains_key(id),
+        };
+        Some(listed.filter(is_from_others).collect())
+    }
+
+    /// For a key that nothing here gives. A bootstrap template may, and that can be seen only on a Node.
+    fn is_stale(&self, key: &HintKey, evidence: &HintEvidence) -> bool {
+        if evidence.from_others.as_ref().is_some_and(|keys| keys.contains(key)) {
+            return false;
+        }
+        let is_judged = match key {
+            HintKey::Label(key) => self.in_scope(key) && forbidden(Field::Label, key, false).is_none(),
+            HintKey::Taint(_) => evidence.from_others.is_some(),
+        };
+        is_judged || evidence.given_before.contains(key)
+    }
+
+    /// The hints that are wrong, each with what to say of it.
+    pub(crate) fn wrong_hints(
+        &self,
+        labels: &BTreeMap<LabelKey, Wanted>,
+        evidence: &HintEvidence,
+    ) -> Vec<(AutoscalerHint, Issue)> {
+        let Some(group) = self.scaling_from_zero() else { return Vec::new() };
+        let labels = labels.iter().map(|(key, wanted)| (HintKey::Label(key.clone()), wanted.value.clone()));
+        // The autoscaler reads a template's taints itself, so they need no entry, and may have one.
+        let cores = &group.template_extras.taints;
+        let taints = self.offers.taints.iter().filter(|(id, _)| !cores.contains_key(*id));
+        let taints = taints.map(|(id, offer)| (HintKey::Taint(id.clone()), offer.value.clone()));
+        let is_stale = |key: &HintKey| {
+            !matches!(key, HintKey::Taint(id) if cores.contains_key(id)) && self.is_stale(key, evidence)
+        };
+        let judge = |(hint, wanted): (Hint, Vec<_>)| {
+            let annotation = hint.annotation();
+            let written = group.meta.annotation(annotation).unwrap_or_default();
+            let hint::Correction { value, stale } = hint.correct(written, &wanted, is_stale)?;
+            let mut field = AutoscalerHint::default();
+            field.annotation = annotation.to_string();
+            field.value.clone_from(&value);
+            field.stale = stale.iter().map(ToString::to_string).collect();
+            let place = place(self, group, annotation);
+            Some((field, Issue::AutoscalerHint { annotation: annotation.clone(), value, place }))
+        };
+        [(Hint::Labels, labels.collect()), (Hint::Taints, taints.collect())]
+            .into_iter()
+            .filter_map(judge)
+            .collect()
+    }
+
+    /// What to say of the hints, given more than the group itself shows.
+    #[doc(hidden)]
+    pub fn hint_issues(&self, evidence: &HintEvidence) -> Vec<Issue> {
+        self.wrong_hints(&self.node_labels().wanted, evidence).into_iter().map(|(_, issue)| issue).collect()
+    }
 }
 
 fn place(plan: &GroupPlan, group: &Group, annotation: &LabelKey) -> String {
@@ -62,23 +126,5 @@ fn place(plan: &GroupPlan, group: &Group, annotation: &LabelKey) -> String {
             "in Cluster {namespace}/{cluster}, under spec.topology.workers.{list}[name={name}].metadata.annotations"
         ),
         _ => format!("on {} {namespace}/{}", group.kind, group.meta.name),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::completed;
-
-    #[test]
-    fn a_hint_gains_what_it_lacks_and_keeps_the_rest() {
-        for (hint, wanted, expected) in [
-            ("", "a=1", Some("a=1")),
-            ("z=9, a=0", "a=1", Some("z=9,a=1")),
-            ("z=9,a=", "a=", None),
-            ("gpu:NoSchedule", "gpu=:NoSchedule", None),
-            ("gpu=yes:NoExecute", "gpu=yes:NoSchedule", Some("gpu=yes:NoExecute,gpu=yes:NoSchedule")),
-        ] {
-            assert_eq!(completed(hint, vec![wanted.to_owned()]).as_deref(), expected, "{hint}");
-        }
     }
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use capi_label_sync_api::record::PolicyRef;
+use capi_label_sync_api::report::PolicyCrd;
 use capi_label_sync_api::view::{Cluster, Group, HealthCheck, Policy};
 use capi_label_sync_api::{GroupId, GroupKind, LabelKey, Name, Namespace, Uid};
 
@@ -28,6 +29,9 @@ pub(crate) struct Inputs {
     pub policies: Vec<Arc<Policy>>,
     /// Those of `policies` that are dry runs. One keeps its keys even where it no longer selects the group.
     pub dry_runs: Vec<(Namespace, Name)>,
+    /// Of all within reach, the unreadable ones too.
+    pub policy_names: Vec<(Namespace, Name)>,
+    pub policy_crd: PolicyCrd,
     pub unreadable: Vec<(Kind, Namespace, Name)>,
 }
 
@@ -41,8 +45,17 @@ impl Inputs {
             health_checks: Vec::new(),
             policies: Vec::new(),
             dry_runs: Vec::new(),
+            policy_names: Vec::new(),
+            policy_crd: PolicyCrd::default(),
             unreadable: Vec::new(),
         }
+    }
+
+    /// How a record names a policy within reach.
+    pub(super) fn policy_ref(&self, namespace: &Namespace, name: &Name) -> PolicyRef {
+        let is_global = *namespace != self.cluster.meta.namespace;
+        let global = is_global.then(|| self.installation.management_cluster.clone());
+        PolicyRef { namespace: namespace.clone(), name: name.clone(), global }
     }
 
     /// The policies that select the group, the strongest first.
@@ -53,15 +66,10 @@ impl Inputs {
                 && policy.spec.cluster_selector.matches(&self.cluster.meta.labels)
                 && policy.spec.group_selector.matches(&group.meta.labels)
         };
-        let select = |policy: &Arc<Policy>| {
-            let namespace = policy.meta.namespace.clone();
-            let global =
-                (namespace != group.meta.namespace).then(|| self.installation.management_cluster.clone());
-            Selected {
-                id: PolicyRef { namespace, name: policy.meta.name.clone(), global },
-                live: !policy.spec.dry_run,
-                policy: policy.clone(),
-            }
+        let select = |policy: &Arc<Policy>| Selected {
+            id: self.policy_ref(&policy.meta.namespace, &policy.meta.name),
+            live: !policy.spec.dry_run,
+            policy: policy.clone(),
         };
         let mut selected: Vec<_> = self.policies.iter().filter(selects).map(select).collect();
         selected.sort_by_key(|selected| precedence::among_policies(&selected.id, &selected.policy.spec));

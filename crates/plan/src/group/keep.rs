@@ -21,7 +21,7 @@ impl GroupPlan {
             && !self.selected.iter().any(|selected| selected.live && selected.id == *policy)
     }
 
-    fn is_from_elsewhere(&self, policy: &PolicyRef) -> bool {
+    pub(crate) fn is_from_elsewhere(&self, policy: &PolicyRef) -> bool {
         let here = &self.inputs.installation;
         policy.global.as_ref().is_some_and(|management_cluster| {
             *management_cluster != here.management_cluster
@@ -36,7 +36,7 @@ impl GroupPlan {
 
     /// A source that is missing, can't be read or is a dry run doesn't lose its keys to a weaker policy.
     pub(crate) fn keeps_from(&self, entry: &Entry, taker: &Source) -> Option<Kept> {
-        if entry.leaving {
+        if entry.leaving || entry.released {
             return None;
         }
         let taker = taker.policy()?;
@@ -53,6 +53,12 @@ impl GroupPlan {
         (self.is_dry_run(holder) && outranks).then(|| Kept::DryRun(holder.clone()))
     }
 
+    /// The policy without which a recorded key would not be wanted.
+    pub(crate) fn policy_behind<'a>(&self, key: &LabelKey, entry: &'a Entry) -> Option<&'a PolicyRef> {
+        let depends_on_it = entry.from == SourceKind::Policy || !self.in_scope(key);
+        if depends_on_it { entry.policy.as_ref() } else { None }
+    }
+
     /// Why a recorded key that no source wants is not removed.
     pub(crate) fn keeps(&self, field: Field, key: &LabelKey, entry: &Entry) -> Option<Kept> {
         if entry.leaving {
@@ -61,12 +67,14 @@ impl GroupPlan {
         if field != Field::Annotation && is_control_plane_role(key) {
             return Some(Kept::ControlPlaneRole);
         }
+        if entry.released {
+            return None;
+        }
         if self.id().is_none() || self.lost_its_deployment(entry) {
             return Some(Kept::Orphaned);
         }
         let from_policy = entry.from == SourceKind::Policy;
-        let depends_on_its_policy = from_policy || !self.in_scope(key);
-        if depends_on_its_policy && let Some(policy) = &entry.policy {
+        if let Some(policy) = self.policy_behind(key, entry) {
             if self.is_from_elsewhere(policy) {
                 return Some(Kept::OtherInstallation(policy.clone()));
             }

@@ -1,6 +1,8 @@
 //! What a group's Nodes should have: the part of the rules that is the same for all its Machines.
 
 mod autoscaler;
+mod era;
+mod hint;
 mod inputs;
 mod keep;
 mod node_labels;
@@ -8,6 +10,8 @@ mod offers;
 mod plan;
 mod roles;
 
+pub use autoscaler::HintEvidence;
+pub(crate) use hint::HintKey;
 pub(crate) use inputs::Inputs;
 pub use inputs::Installation;
 pub use node_labels::NodeLabels;

@@ -5,9 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use capi_label_sync_api::record::PolicyRef;
 use capi_label_sync_api::{GroupKind, LabelKey, LabelValue};
 
-use super::{GroupPlan, autoscaler};
+use super::GroupPlan;
+use super::autoscaler::HintEvidence;
 use crate::refusal::forbidden;
 use crate::{Field, Issue, Source, Wanted, precedence};
+
+/// Charts and core put these on everything, and nobody expects them on Nodes.
+const BOOKKEEPING: [&str; 3] = ["helm.sh", "app.kubernetes.io", "cluster.x-k8s.io"];
 
 /// What a new Machine of the group would end up with on its Node.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -56,8 +60,16 @@ impl GroupPlan {
         }
         let spread_anyway = self.current_only.iter().filter(|key| self.template().contains_key(*key));
         labels.issues.extend(spread_anyway.cloned().map(Issue::CurrentOnlyInTemplate));
-        labels.issues.extend(autoscaler::missing_hints(self, &labels.wanted));
+        let hints = self.wrong_hints(&labels.wanted, &HintEvidence::default());
+        labels.issues.extend(hints.into_iter().map(|(_, issue)| issue));
         labels
+    }
+
+    /// Whether a label of the group or its template stays off the Nodes, though it may have been meant for them.
+    #[doc(hidden)]
+    pub fn stops_short(&self, key: &LabelKey) -> bool {
+        let is_selected = self.group().is_some_and(|group| group.selector.keys().any(|it| it == key));
+        !self.in_scope(key) && !is_selected && !BOOKKEEPING.iter().any(|domain| key.is_under(domain))
     }
 
     /// What a policy's author has to correct for this group. For a dry run, what they would have to.

@@ -29,6 +29,8 @@ pub(crate) struct Offers {
     pub restart_taints: BTreeMap<TaintId, Offer<RestartTaint>>,
     /// The role is ambiguous or refused, so Nodes keep the one they have.
     pub role_unsettled: bool,
+    /// The role label that `roles` gives.
+    role: Option<LabelKey>,
     pub issues: Vec<Issue>,
     control_plane: bool,
 }
@@ -42,13 +44,8 @@ fn conflict<V: PartialEq + Display>(
 ) -> Option<Issue> {
     let is_upset = precedence::outranks(&challenger.source, &holder.source);
     let (winner, loser) = if is_upset { (challenger, holder) } else { (holder, challenger) };
-    (winner.value != loser.value).then(|| Issue::Conflict {
-        field,
-        key: key.clone(),
-        winner: winner.source.clone(),
-        loser: loser.source.clone(),
-        lost_value: loser.value.to_string().chars().take(63).collect(),
-    })
+    (winner.value != loser.value)
+        .then(|| Issue::conflict((field, key), &winner.source, &loser.source, &loser.value))
 }
 
 /// Keeps the stronger of this offer and any earlier one for the key.
@@ -82,10 +79,14 @@ pub(super) fn scoped_by<'a>(selected: &'a [Selected], key: &LabelKey) -> Option<
     selected.iter().find(lists).or_else(|| roles_policy(selected).filter(sets_magnum)).map(|s| &s.id)
 }
 
+pub(super) fn in_scope(selected: &[Selected], key: &LabelKey) -> bool {
+    key.in_default_domain() || scoped_by(selected, key).is_some()
+}
+
 impl Offers {
     pub(super) fn gather(kind: GroupKind, group: &Group, selected: &[Selected]) -> Self {
         let mut offers = Self { control_plane: kind == GroupKind::ControlPlane, ..Self::default() };
-        let in_scope = |key: &LabelKey| key.in_default_domain() || scoped_by(selected, key).is_some();
+        let in_scope = |key: &LabelKey| in_scope(selected, key);
         let template = &group.template_labels;
         for (key, cause) in &template.invalid {
             offers.refuse(Field::Label, key, Source::Template, Refusal::Invalid(*cause));
@@ -111,6 +112,8 @@ impl Offers {
                 for (key, value) in &assigned.labels {
                     offers.label(group, key, value, source.clone());
                 }
+                offers.role =
+                    assigned.labels.keys().find(|key| key.domain() == Some(names::ROLE_DOMAIN)).cloned();
                 offers.role_unsettled = assigned.unsettled;
                 offers.issues.extend(assigned.issues);
             }
@@ -137,6 +140,10 @@ impl Offers {
         // A taint that is kept in place must not be lifted after a hold.
         offers.restart_taints.retain(|id, _| !offers.taints.contains_key(id));
         offers
+    }
+
+    pub(crate) fn is_assigned_role(&self, key: &LabelKey) -> bool {
+        self.role.as_ref() == Some(key)
     }
 
     /// Each taint as kubectl writes it.

@@ -24,6 +24,8 @@ pub struct GroupPlan {
     outdated: BTreeMap<Uid, Vec<capi_label_sync_template::Field>>,
     /// For each dry run, the plan that there would be if it were real.
     pub(crate) trials: Vec<(PolicyRef, GroupPlan)>,
+    /// The dry runs that don't select the group, and the plan that there would be if they all were real.
+    pub(crate) passed_by: Option<(Vec<PolicyRef>, Box<GroupPlan>)>,
     digests: Digests,
 }
 
@@ -34,6 +36,8 @@ struct Digests {
     global_policies: u64,
     /// Its MachineSets, the selectors and a pool's instances.
     surroundings: u64,
+    /// Which policies exist, and their CRD. A command may not be able to read these, so no report has it.
+    absences: u64,
 }
 
 /// Each dry run costs a second plan for every Node of the group.
@@ -52,9 +56,22 @@ impl GroupPlan {
             (dry.id.clone(), Self::with(inputs.clone(), as_real.collect()))
         };
         let trials = selected.iter().filter(|s| !s.live).take(MAX_DRY_RUNS).map(trial).collect();
-        let mut plan = Self { trials, ..Self::with(inputs, selected) };
+        let passed_by = Self::passed_by(&inputs, &selected);
+        let mut plan = Self { trials, passed_by, ..Self::with(inputs, selected) };
         plan.digests = plan.digest_inputs();
         plan
+    }
+
+    fn passed_by(inputs: &Inputs, selected: &[Selected]) -> Option<(Vec<PolicyRef>, Box<Self>)> {
+        let dry_runs = inputs.dry_runs.iter().map(|(namespace, name)| inputs.policy_ref(namespace, name));
+        let (selecting, others): (Vec<_>, Vec<_>) =
+            dry_runs.partition(|id| selected.iter().any(|s| s.id == *id));
+        if others.is_empty() || inputs.group.is_none() {
+            return None;
+        }
+        let mut inputs = inputs.clone();
+        inputs.dry_runs = selecting.into_iter().map(|id| (id.namespace, id.name)).collect();
+        Some((others, Box::new(Self::with(inputs, selected.to_vec()))))
     }
 
     fn with(inputs: Inputs, selected: Vec<Selected>) -> Self {
@@ -82,6 +99,7 @@ impl GroupPlan {
             selector_keys: inputs.selector_keys(),
             outdated: inputs.sets.iter().filter_map(differing).collect(),
             trials: Vec::new(),
+            passed_by: None,
             digests: Digests::default(),
             inputs,
             selected,
@@ -106,7 +124,7 @@ impl GroupPlan {
         let shape = |group: &Group| {
             let invalid: Vec<_> = group.template_labels.invalid.iter().map(|(key, _)| key).collect();
             let template = (&group.template_labels.valid, invalid, group.template.hash().to_string());
-            digest(&(&group.meta.uid, &group.selector, template))
+            digest(&(&group.meta.uid, &group.selector, template, &group.template_extras))
         };
         let own = self.group().map(|group| {
             let annotations = [
@@ -127,6 +145,7 @@ impl GroupPlan {
             sources: digest(&(own, cluster, policies(false), holding(false))),
             global_policies: digest(&(policies(true), holding(true))),
             surroundings: digest(&(sets, checks, instances, self.is_frozen())),
+            absences: digest(&(&self.inputs.policy_names, self.inputs.policy_crd)),
         }
     }
 
@@ -179,6 +198,12 @@ impl GroupPlan {
         self.selected.iter().map(|selected| (&selected.id, selected.policy.as_ref()))
     }
 
+    /// The dry runs within reach that don't select the group. Each may still have keys on its Nodes.
+    #[doc(hidden)]
+    pub fn dry_runs_elsewhere(&self) -> &[PolicyRef] {
+        self.passed_by.as_ref().map_or(&[], |(policies, _)| policies)
+    }
+
     pub fn template(&self) -> &Labels {
         self.group().map_or(&NO_LABELS, |group| &group.template_labels.valid)
     }
@@ -194,7 +219,7 @@ impl GroupPlan {
     }
 
     pub fn in_scope(&self, key: &LabelKey) -> bool {
-        key.in_default_domain() || self.scoped_by(key).is_some()
+        offers::in_scope(&self.selected, key)
     }
 
     /// The policy that brings a key from outside the default domains in scope.
@@ -221,8 +246,8 @@ impl GroupPlan {
 
     /// Whether two plans were made from the same group, Cluster and policies.
     pub(crate) fn same_sources(&self, other: &Self) -> bool {
-        (self.digests.sources, self.digests.global_policies)
-            == (other.digests.sources, other.digests.global_policies)
+        (self.digests.sources, self.digests.global_policies, self.inputs.policy_crd)
+            == (other.digests.sources, other.digests.global_policies, other.inputs.policy_crd)
     }
 
     pub(crate) fn report_digests(&self) -> (u64, u64) {
@@ -254,6 +279,11 @@ impl GroupPlan {
                 || (self.id().is_some() && machine.core_labels.contains(key))
         };
         self.template().contains_key(key) || machine.is_some_and(is_on_its_way)
+    }
+
+    /// Whether a Machine runs what the group's template describes.
+    pub(crate) fn is_current(&self, machine: &Machine) -> bool {
+        self.outdated_fields(machine).is_empty() && !machine.updating
     }
 
     /// The fields in which a Machine's template is behind the group's. Empty when it is current.

@@ -1,10 +1,14 @@
 //! The management cluster's objects, indexed.
 
 mod relations;
+mod unclaimed;
+
+pub use unclaimed::Gates;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use capi_label_sync_api::report::PolicyCrd;
 use capi_label_sync_api::view::{Cluster, Group, HealthCheck, Machine, Meta, Policy};
 use capi_label_sync_api::{Name, Namespace, ProviderId};
 
@@ -14,6 +18,7 @@ use crate::{Installation, Kind, Object};
 #[derive(Clone, Debug, Default)]
 pub struct Inventory {
     installation: Installation,
+    policy_crd: PolicyCrd,
     namespaces: BTreeMap<Namespace, Tenant>,
 }
 
@@ -122,7 +127,7 @@ impl Tenant {
 
 impl Inventory {
     pub fn new(installation: Installation) -> Self {
-        Self { installation, namespaces: BTreeMap::new() }
+        Self { installation, ..Self::default() }
     }
 
     pub fn installation(&self) -> &Installation {
@@ -132,6 +137,15 @@ impl Inventory {
     /// For a reader of a fleet that several installations share. Plans that were made before keep theirs.
     pub fn set_installation(&mut self, installation: Installation) {
         self.installation = installation;
+    }
+
+    pub fn policy_crd(&self) -> PolicyCrd {
+        self.policy_crd
+    }
+
+    /// Unless this is called, the CRD is taken to have always been there.
+    pub fn set_policy_crd(&mut self, crd: PolicyCrd) {
+        self.policy_crd = crd;
     }
 
     /// Whether the object is here already, apart from its resourceVersion and status.

@@ -97,11 +97,23 @@ impl Inventory {
         all.filter(|id| tenant.group_and_cluster(id).is_some()).collect()
     }
 
+    /// A Cluster's MachineSets that a MachineDeployment owns, and that so are no groups of their own.
+    #[doc(hidden)]
+    pub fn adopted_sets(&self, namespace: &Namespace, cluster: &Name) -> Vec<GroupId> {
+        let Some(tenant) = self.namespaces.get(namespace) else { return Vec::new() };
+        let is_adopted = |key: &&(Kind, Name)| {
+            tenant.groups.get(*key).is_some_and(|set| super::deployment_of(&key.0, set).is_some())
+        };
+        let sets = tenant.groups_by_cluster.get(cluster).iter().filter(is_adopted);
+        sets.map(|(_, name)| GroupId::new(GroupKind::MachineSet, name)).collect()
+    }
+
     /// What a group's Nodes should have. `None` when the group or its Cluster is missing.
     pub fn group_plan(&self, namespace: &Namespace, id: &GroupId) -> Option<GroupPlan> {
         let tenant = self.namespaces.get(namespace)?;
         let (group, cluster) = tenant.group_and_cluster(id)?;
         let mut inputs = Inputs::ungrouped(self.installation.clone(), cluster.clone());
+        inputs.policy_crd = self.policy_crd;
         inputs.group = Some((id.clone(), group.clone()));
         if id.kind == GroupKind::MachineDeployment {
             let sets = tenant.sets_by_deployment.get(&id.name).iter();
@@ -118,6 +130,8 @@ impl Inventory {
             [Some(namespace), global].into_iter().filter_map(|n| self.namespaces.get_key_value(n?))
         {
             inputs.policies.extend(source.policies.values().cloned());
+            let names = source.names(&Kind::NodeLabelPolicy).into_iter();
+            inputs.policy_names.extend(names.map(|name| (reach.clone(), name)));
             let matters = |kind: &Kind| {
                 *kind == Kind::NodeLabelPolicy || (*kind == Kind::MachineHealthCheck && reach == namespace)
             };

@@ -2,11 +2,12 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use capi_label_sync_api::record::RecordError;
+use capi_label_sync_api::record::{PolicyRef, RecordError};
+use capi_label_sync_api::report::CrdState;
 use capi_label_sync_api::{LabelKey, names};
 
 use super::{Issue, Kept, LinkFault, LinkFaultKind, Paused, Resource};
-use crate::Source;
+use crate::{Field, Source};
 
 impl Display for LinkFault {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
@@ -82,6 +83,35 @@ fn write_failed(resource: Resource, detail: &str) -> String {
     format!("a write to the {resource:?} failed and is being retried: {detail}. {way_out}")
 }
 
+fn policy_missing(policy: &PolicyRef, crd: CrdState) -> String {
+    let (cause, first) = match crd {
+        CrdState::Missing => ("its CRD is not installed", "Install the CRD and apply the policy"),
+        CrdState::Terminating => ("its CRD is being deleted", "Install the CRD again and apply the policy"),
+        CrdState::Unreadable => ("the controller may not read its CRD", "Apply this release's manifests"),
+        _ => ("the Cluster was restored or moved, or the CRD installed again", "Apply the policy"),
+    };
+    format!(
+        "policy {policy} is missing, and may only be not here yet: {cause}. Its keys are kept, and the startup \
+         gate holds. {first}, or take the keys back with: capi-label-sync release --policy {policy}"
+    )
+}
+
+fn denied(resource: Resource, field: Field, key: &LabelKey, detail: &str) -> String {
+    format!(
+        "the change to {field} \"{key}\" is denied on the {resource:?}, though other writes pass: {detail}. The \
+         rest goes on, and this is tried again every {} s. To read why, make the change with kubectl \
+         --dry-run=server. Then allow it in that admission rule, or use another key.",
+        crate::denial::RETRY.as_secs()
+    )
+}
+
+fn autoscaler_hint(annotation: &LabelKey, value: &str, place: &str) -> String {
+    format!(
+        "the group can scale from zero, and the autoscaler doesn't read its hint as what the Nodes get. Set the \
+         annotation {annotation}={value:?} {place}."
+    )
+}
+
 fn outranked(winner: &Source) -> &'static str {
     match winner {
         Source::Policy(_) => "Change it there, or give the other policy a higher priority.",
@@ -90,6 +120,7 @@ fn outranked(winner: &Source) -> &'static str {
 }
 
 impl Display for Issue {
+    #[expect(clippy::too_many_lines, reason = "one arm for each issue")]
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let text = match self {
             Self::Paused(what) => paused(*what),
@@ -102,6 +133,31 @@ impl Display for Issue {
             Self::AmbiguousProviderId => "two Nodes or two Machines share a providerID, so neither Node is \
                                           written. Delete the one that is stale."
                 .to_owned(),
+            Self::ProviderIdMismatch { listed, on_node } => format!(
+                "no Node has the providerID {:?}, but one that nobody has says {on_node:?}. They must match to the \
+                 letter, so that Node is not written. Make the infrastructure provider and the kubelet or cloud \
+                 controller agree.",
+                listed.as_str()
+            ),
+            Self::NodeOverdue => format!(
+                "a Machine or instance has had its providerID for over {} minutes, and no Node has it. Check that \
+                 the kubelet has joined and that its Node has that providerID, or delete the Machine.",
+                crate::nodes::OVERDUE.as_secs() / 60
+            ),
+            Self::UnclaimedAtGate { count, example } => format!(
+                "{count} Node(s) of the Cluster, such as {example}, wait at the startup gate with no providerID of \
+                 a Machine or pool. If this lasts, check that the cloud controller tolerates the taint {}.",
+                names::GATE
+            ),
+            Self::PolicyMissing { policy, crd } => policy_missing(policy, *crd),
+            Self::DeletionGrace(policy) => format!(
+                "policy {policy} was deleted, and its keys stay for a moment in case it comes back (--deletion-grace)."
+            ),
+            Self::Denied { resource, field, key, detail } => denied(*resource, *field, key, detail),
+            Self::NotCopied { field, key } => format!(
+                "Cluster API has not yet given the Node its own value of {field} \"{key}\". If this lasts, check \
+                 that its manager runs and can reach the workload cluster."
+            ),
             Self::Contested { field, key } => format!(
                 "{field} \"{key}\" was reverted five times in a minute by another writer, so it is backed off. \
                  Find the writer with kubectl get --show-managed-fields, and give the key to one of the two."
@@ -160,10 +216,7 @@ impl Display for Issue {
                 "this dry run is not counted: only the first {} that select a group are. End some of the others.",
                 crate::group::MAX_DRY_RUNS
             ),
-            Self::AutoscalerHint { annotation, value, place } => format!(
-                "the group can scale from zero, and the autoscaler's hint lacks something that its Nodes get. \
-                 Set the annotation {annotation}={value:?} {place}."
-            ),
+            Self::AutoscalerHint { annotation, value, place } => autoscaler_hint(annotation, value, place),
         };
         f.write_str(&text)
     }

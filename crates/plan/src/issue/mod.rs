@@ -5,7 +5,8 @@ mod message;
 use std::sync::Arc;
 
 use capi_label_sync_api::record::{PolicyRef, RecordError};
-use capi_label_sync_api::{LabelKey, Name, Namespace};
+use capi_label_sync_api::report::CrdState;
+use capi_label_sync_api::{LabelKey, Name, Namespace, ProviderId};
 
 use crate::{Field, Kind, Reason, Refusal, Source};
 
@@ -74,9 +75,28 @@ pub enum Issue {
     },
     UnreadableRecord(RecordError),
     AmbiguousProviderId,
+    /// A Node that nobody has is almost surely this member's.
+    ProviderIdMismatch {
+        listed: ProviderId,
+        on_node: String,
+    },
+    /// It has long had a providerID, and no Node.
+    NodeOverdue,
+    /// The keys of a policy that may only be not here yet are kept.
+    PolicyMissing {
+        policy: PolicyRef,
+        crd: CrdState,
+    },
     Contested {
         field: Field,
         key: LabelKey,
+    },
+    /// An API server takes other writes to the object, but not this key.
+    Denied {
+        resource: Resource,
+        field: Field,
+        key: LabelKey,
+        detail: Arc<str>,
     },
     WriteFailed {
         resource: Resource,
@@ -89,6 +109,13 @@ pub enum Issue {
     StrandedWithout(LabelKey),
     /// The template and the Machine disagree, and it is core's to settle.
     Undelivered(LabelKey),
+    /// Core has another value for an annotation or taint than the Node, and it is core's to settle.
+    NotCopied {
+        field: Field,
+        key: LabelKey,
+    },
+    /// The keys of a policy that has just been deleted are kept for a moment.
+    DeletionGrace(PolicyRef),
     Syncing,
     HeadStart,
 
@@ -126,12 +153,27 @@ pub enum Issue {
         value: String,
         place: String,
     },
+    /// Nodes of the Cluster are held at the gate, and no Machine or pool has them.
+    UnclaimedAtGate {
+        count: u32,
+        example: Name,
+    },
 }
 
 impl Issue {
     /// The key may be any text, so it is cut short.
     pub(crate) fn refused(field: Field, key: &str, source: Source, cause: Refusal) -> Self {
         Self::Refused { field, key: key.chars().take(320).collect(), source, cause }
+    }
+
+    pub(crate) fn conflict(
+        (field, key): (Field, &LabelKey),
+        winner: &Source,
+        loser: &Source,
+        lost_value: &impl ToString,
+    ) -> Self {
+        let lost_value = lost_value.to_string().chars().take(63).collect();
+        Self::Conflict { field, key: key.clone(), winner: winner.clone(), loser: loser.clone(), lost_value }
     }
 
     pub fn class(&self) -> Class {
@@ -144,6 +186,7 @@ impl Issue {
             | Self::CurrentOnlyInTemplate(_)
             | Self::Stranded
             | Self::TooManyDryRuns
+            | Self::UnclaimedAtGate { .. }
             | Self::AutoscalerHint { .. } => Class::Warning,
             _ => Class::Obstacle,
         }
@@ -172,7 +215,13 @@ impl Issue {
             Self::WriteFailed { resource: Resource::Node, .. } => Reason::NodeWriteFailed,
             Self::ReadFailed { .. } => Reason::ReadFailed,
             Self::StrandedWithout(_) | Self::Stranded => Reason::Stranded,
-            Self::Undelivered(_) => Reason::WaitingForCore,
+            Self::Undelivered(_) | Self::NotCopied { .. } => Reason::WaitingForCore,
+            Self::ProviderIdMismatch { .. } => Reason::ProviderIdMismatch,
+            Self::NodeOverdue => Reason::NodeOverdue,
+            Self::PolicyMissing { .. } => Reason::PolicyMissing,
+            Self::Denied { .. } => Reason::Denied,
+            Self::DeletionGrace(_) => Reason::DeletionGrace,
+            Self::UnclaimedAtGate { .. } => Reason::UnclaimedAtGate,
             Self::Syncing => Reason::Syncing,
             Self::HeadStart => Reason::CoreHeadStart,
             Self::Conflict { .. } => Reason::Outranked,
@@ -192,6 +241,8 @@ impl Issue {
         match self {
             Self::Refused { key, .. } => Some(key),
             Self::Contested { key, .. }
+            | Self::Denied { key, .. }
+            | Self::NotCopied { key, .. }
             | Self::Conflict { key, .. }
             | Self::Kept { key, .. }
             | Self::AutoscalerHint { annotation: key, .. }
@@ -201,6 +252,20 @@ impl Issue {
             | Self::Held(key)
             | Self::CurrentOnlyInTemplate(key) => Some(key.as_str()),
             _ => None,
+        }
+    }
+
+    /// The sort of thing that [`Self::key`] names.
+    #[doc(hidden)]
+    pub fn field(&self) -> Field {
+        match self {
+            Self::Refused { field, .. }
+            | Self::Contested { field, .. }
+            | Self::Denied { field, .. }
+            | Self::NotCopied { field, .. }
+            | Self::Conflict { field, .. }
+            | Self::Kept { field, .. } => *field,
+            _ => Field::Label,
         }
     }
 

@@ -1,10 +1,11 @@
 //! What a plan is told besides the objects.
 
+use capi_label_sync_api::ProviderId;
 use capi_label_sync_api::record::{Record, RecordError};
 use capi_label_sync_api::view::Machine;
 use jiff::Timestamp;
 
-use crate::{Contests, HeadStart, LabelClock};
+use crate::{Contests, Deletions, Denials, HeadStart, Issue, LabelClock};
 
 /// The time, and what the caller remembers.
 #[derive(Clone, Copy, Debug)]
@@ -23,8 +24,37 @@ pub struct Context<'a> {
     pub rebooted: Option<Timestamp>,
     /// The record on the report, for an instance.
     pub pool_record: Result<&'a Record, RecordError>,
+    /// When that report was last written.
+    #[doc(hidden)]
+    pub pool_record_written: Option<Timestamp>,
+    /// `None` gives a deleted policy no grace.
+    #[doc(hidden)]
+    pub deletions: Option<&'a Deletions>,
+    /// Some member of the group keeps the keys of a policy that is not here, so a new Node may lack them.
+    #[doc(hidden)]
+    pub group_awaits: Option<&'a Issue>,
+    #[doc(hidden)]
+    pub machine_denials: &'a Denials,
+    #[doc(hidden)]
+    pub node_denials: &'a Denials,
+    /// A write to the Node got no answer, so the Node may have keys that our copy lacks.
+    #[doc(hidden)]
+    pub node_in_doubt: bool,
+    /// When core's annotations or taints last changed on the Machine. `None` is long ago.
+    #[doc(hidden)]
+    pub core_extras_changed: Option<Timestamp>,
+    /// See [`Inventory::near_miss`](crate::Inventory::near_miss).
+    #[doc(hidden)]
+    pub near_miss: Option<&'a ProviderId>,
+    /// When the member's Node was last seen, if it ever was.
+    #[doc(hidden)]
+    pub node_last_seen: Option<Timestamp>,
+    /// When the member was first seen to have a providerID.
+    #[doc(hidden)]
+    pub first_seen_provided: Option<Timestamp>,
 }
 
+static NO_DENIALS: Denials = Denials::new();
 static NO_CONTESTS: Contests = Contests::new();
 static NO_RECORD: std::sync::LazyLock<Record> = std::sync::LazyLock::new(Record::default);
 
@@ -40,7 +70,21 @@ impl<'a> Context<'a> {
             may_remove: true,
             rebooted: None,
             pool_record: Ok(&NO_RECORD),
+            pool_record_written: None,
+            deletions: None,
+            group_awaits: None,
+            machine_denials: &NO_DENIALS,
+            node_denials: &NO_DENIALS,
+            node_in_doubt: false,
+            core_extras_changed: None,
+            near_miss: None,
+            node_last_seen: None,
+            first_seen_provided: None,
         }
+    }
+
+    pub(crate) fn record_written(&self, machine: Option<&Machine>) -> Option<Timestamp> {
+        machine.map_or(self.pool_record_written, |machine| machine.written)
     }
 
     /// A Machine's own record, or with `None` the pool's.

@@ -8,6 +8,7 @@ use capi_label_sync_api::view::Machine;
 use capi_label_sync_api::{LabelKey, LabelValue};
 
 use super::draft::Draft;
+use super::missing::{self, Missing};
 use super::scene::{MAX_KEYS_FROM_NODE, Scene};
 use super::step::Verdict;
 use crate::group::Offer;
@@ -39,6 +40,8 @@ pub(super) enum Fate {
     Unclaim,
     /// It goes from the Node only.
     Withdraw,
+    /// We give up our claim, and it stays on both sides.
+    Disown,
 }
 
 impl Decision {
@@ -60,9 +63,23 @@ pub(super) fn labels(scene: &Scene<'_>, draft: &mut Draft<'_>) -> Decisions {
         let only_listed = listed.filter(|key| key.in_default_domain() && !keys.contains(key));
         keys.extend(only_listed.take(MAX_KEYS_FROM_NODE).collect::<Vec<_>>());
     }
+    refuse_machines_own(scene, draft);
     let allowed =
         keys.into_iter().filter(|key| forbidden(Field::Label, key, scene.is_control_plane()).is_none());
     allowed.filter_map(|key| Some((key.clone(), Label::new(scene, key).decide(draft)?))).collect()
+}
+
+/// A template's refused keys are told of for the group as a whole.
+fn refuse_machines_own(scene: &Scene<'_>, draft: &mut Draft<'_>) {
+    let Some(machine) = scene.machine else { return };
+    for key in machine.meta.labels.keys() {
+        if let Some(cause) = forbidden(Field::Label, key, scene.is_control_plane())
+            && scene.group.in_scope(key)
+            && !scene.group.template_has(scene.machine, key)
+        {
+            draft.note(Issue::refused(Field::Label, key.as_str(), Source::Machine, cause));
+        }
+    }
 }
 
 /// What is known of one key.
@@ -89,8 +106,8 @@ impl<'a> Label<'a> {
     }
 
     fn entry(&self, source: &Source, claimed: bool) -> Entry {
-        let policy = source.policy().or_else(|| self.scene.group.scoped_by(self.key));
-        let mut entry = Entry::new(source.kind(), self.scene.group.kind(), policy.cloned());
+        let group = self.scene.group;
+        let mut entry = group.entry((Field::Label, self.key), source, group.scoped_by(self.key));
         entry.claimed = claimed && self.scene.machine.is_some();
         entry
     }
@@ -205,6 +222,13 @@ impl<'a> Label<'a> {
         if let Some(why) = self.old.as_ref().and_then(|entry| group.keeps_from(entry, &offer.source)) {
             return self.keep(why, draft);
         }
+        let is_a_change = self.last_given().is_none_or(|value| *value != offer.value);
+        if is_a_change
+            && let Some(old) = &self.old
+            && missing::holds_back(self.scene, self.key, old, &offer.source, draft)
+        {
+            return self.as_it_is(old.clone());
+        }
         // `roles` reads the group, so the same policy can have another value for an orphan.
         let is_orphans = self.old.as_ref().is_some_and(|entry| group.lost_its_deployment(entry));
         if is_orphans
@@ -213,7 +237,10 @@ impl<'a> Label<'a> {
         {
             return self.keep(Kept::Orphaned, draft);
         }
-        let obstruction = self.obstruction(offer).or_else(|| self.take_room(&offer.source, draft));
+        let is_new = self.old.is_none() && offer.source.policy().is_some();
+        let obstruction = (self.obstruction(offer))
+            .or_else(|| is_new.then(|| missing::awaited_role(self.scene, self.key, draft))?)
+            .or_else(|| is_new.then(|| self.take_room(&offer.source, draft))?);
         let Some(issue) = obstruction else { return self.give(&offer.value, offer.source.clone()) };
         draft.note(issue);
         match self.on_machine {
@@ -246,14 +273,30 @@ impl<'a> Label<'a> {
             ));
         }
         let is_held = offer.source == Source::Group && group.current_only.contains(self.key);
-        (is_held && !group.outdated_fields(machine).is_empty()).then(|| Issue::Held(self.key.clone()))
+        (is_held && !group.is_current(machine)).then(|| Issue::Held(self.key.clone()))
     }
 
     /// Sets aside room in the record for a policy's new key, and returns the refusal if there is none.
     fn take_room(&self, source: &Source, draft: &mut Draft<'_>) -> Option<Issue> {
-        let is_new = self.old.is_none() && source.policy().is_some();
-        let fits = !is_new || draft.room.take(self.scene.record, self.key, &self.entry(source, true));
+        let fits = draft.room.take(self.scene.record, self.key, &self.entry(source, true));
         (!fits).then(|| Issue::refused(Field::Label, self.key.as_str(), source.clone(), Refusal::RecordFull))
+    }
+
+    fn last_given(&self) -> Option<&LabelValue> {
+        if self.scene.machine.is_some() {
+            self.on_machine
+        } else {
+            self.scene.node.node()?.labels.get(self.key)
+        }
+    }
+
+    /// The Node goes on following the Machine's value.
+    fn as_it_is(&self, entry: Entry) -> Decision {
+        Decision {
+            source: None,
+            fate: self.on_machine.cloned().map_or(Fate::Leave, Fate::Follow),
+            entry: Some(entry),
+        }
     }
 
     fn keep(&self, why: Kept, draft: &mut Draft<'_>) -> Decision {
@@ -282,6 +325,14 @@ impl<'a> Label<'a> {
             scene.group.keeps(Field::Label, key, old).filter(|why| !is_moot || *why == Kept::ControlPlaneRole)
         {
             return Some(self.keep(why, draft));
+        }
+        let missing = if is_moot { None } else { missing::unwanted(scene, key, old, draft) };
+        match missing {
+            Some(Missing::Kept(entry)) => return Some(self.as_it_is(entry)),
+            Some(Missing::Disowned) => {
+                return Some(Decision { source: None, fate: Fate::Disown, entry: None });
+            }
+            None => {}
         }
         let fate = if self.on_machine.is_none() || !old.claimed {
             Fate::Withdraw

@@ -1,19 +1,16 @@
-//! Annotations, taints and restart taints. They come only from policies, and go straight to the Node.
+//! The edits of annotations, taints and restart taints. Ours come only from policies, and go straight to the Node.
 
-use std::collections::BTreeMap;
-use std::fmt::Display;
 use std::time::Duration;
 
-use capi_label_sync_api::record::Entry;
 use capi_label_sync_api::view::Node;
-use capi_label_sync_api::{LabelKey, Taint, TaintId};
+use capi_label_sync_api::{LabelKey, LabelValue, Taint, TaintId};
 
 use super::draft::Draft;
+use super::extra::Extra;
+use super::ledger::Book;
 use super::scene::Scene;
-use crate::group::Offer;
 use crate::head_start::after;
-use crate::refusal::forbidden;
-use crate::{Edit, Field, Issue, Refusal};
+use crate::{Edit, Issue};
 
 pub(super) fn plan(scene: &Scene<'_>, draft: &mut Draft<'_>) {
     annotations(scene, draft);
@@ -21,89 +18,39 @@ pub(super) fn plan(scene: &Scene<'_>, draft: &mut Draft<'_>) {
     restart_taints(scene, draft);
 }
 
-/// One kind of thing on a Node, sorted into what is wanted and what is to be taken back.
-struct Ledger<'a, K, V> {
-    /// Each with whether the record has it yet. Until it does, it stays off the Node.
-    wanted: Vec<(&'a K, &'a V, bool)>,
-    unwanted: Vec<&'a K>,
-    record: BTreeMap<K, Entry>,
+/// Whether core has had its chance to remove a key that the Machine has lost. It would take our value with it.
+fn proceed_or_await_core(id: &impl Extra, scene: &Scene<'_>, draft: &mut Draft<'_>) -> bool {
+    let context = scene.context;
+    let node = scene.node.node();
+    let is_leaving =
+        node.is_some_and(|node| id.is_listed(node)) && id.cores_value(scene.machine, node).is_none();
+    let Some(changed) = context.core_extras_changed.filter(|_| is_leaving) else { return true };
+    draft.proceed_or_wake_at(after(changed, context.head_start.or_default()))
 }
 
-trait Keyed: Ord + Clone + Display {
-    const FIELD: Field;
-    fn key(&self) -> &LabelKey;
-}
-
-impl Keyed for LabelKey {
-    const FIELD: Field = Field::Annotation;
-    fn key(&self) -> &LabelKey {
-        self
-    }
-}
-
-impl Keyed for TaintId {
-    const FIELD: Field = Field::Taint;
-    fn key(&self) -> &LabelKey {
-        &self.key
-    }
-}
-
-fn ledger<'a, K: Keyed, V>(
-    scene: &Scene<'_>,
-    offers: &'a BTreeMap<K, Offer<V>>,
-    stored: &'a BTreeMap<K, Entry>,
-    is_on: impl Fn(&Node, &K) -> bool,
-    draft: &mut Draft<'_>,
-) -> Ledger<'a, K, V> {
-    let group = scene.group;
-    let mut ledger = Ledger { wanted: Vec::new(), unwanted: Vec::new(), record: BTreeMap::new() };
-    let allowed = |id: &K| forbidden(K::FIELD, id.key(), scene.is_control_plane()).is_none();
-    for (id, entry) in stored.iter().filter(|(id, _)| allowed(id)) {
-        let kept = match offers.get(id) {
-            Some(offer) => group.keeps_from(entry, &offer.source),
-            None => group.keeps(K::FIELD, id.key(), entry),
-        };
-        if let Some(why) = kept {
-            draft.note(Issue::Kept { field: K::FIELD, key: id.key().clone(), why });
-        } else if offers.contains_key(id) || scene.node.is_clean(|node| is_on(node, id)) {
-            continue;
-        } else if scene.node.node().is_some() {
-            ledger.unwanted.push(id);
-        }
-        ledger.record.insert(id.clone(), entry.clone());
-    }
-    for (id, Offer { value, source }) in offers {
-        if ledger.record.contains_key(id) {
-            continue;
-        }
-        let entry = Entry::new(source.kind(), group.kind(), source.policy().cloned());
-        let is_recorded = stored.contains_key(id);
-        if is_recorded || draft.room.take(scene.record, id, &entry) {
-            ledger.wanted.push((id, value, is_recorded));
-            ledger.record.insert(id.clone(), entry);
-        } else {
-            draft.note(Issue::refused(K::FIELD, id.key().as_str(), source.clone(), Refusal::RecordFull));
-        }
-    }
-    ledger
-}
-
-fn set(edit: Edit, is_recorded: bool, draft: &mut Draft<'_>) {
-    if is_recorded {
+fn set(id: &impl Extra, edit: Edit, is_recorded: bool, scene: &Scene<'_>, draft: &mut Draft<'_>) {
+    if !is_recorded {
+        draft.defer_holding_gate(edit, Issue::Syncing);
+    } else if proceed_or_await_core(id, scene, draft) {
         draft.write_or_hold_gate(edit);
     } else {
-        draft.defer_holding_gate(edit, Issue::Syncing);
+        draft.defer_holding_gate(edit, Issue::HeadStart);
     }
 }
 
 fn annotations(scene: &Scene<'_>, draft: &mut Draft<'_>) {
-    let is_on = |node: &Node, key: &LabelKey| node.annotations.contains_key(key.as_str());
-    let ledger = ledger(scene, &scene.group.offers.annotations, &scene.record.annotations, is_on, draft);
+    let book = Book {
+        offers: &scene.group.offers.annotations,
+        stored: &scene.record.annotations,
+        text_of: String::as_str,
+        is_on: &|node, key: &LabelKey| key.on(node).is_some(),
+    };
+    let ledger = book.sort(scene, draft);
     draft.plan.record.annotations = ledger.record;
     let Some(node) = scene.node.node() else { return };
     for (key, value, is_recorded) in ledger.wanted {
-        if node.annotations.get(key.as_str()).is_none_or(|old| old != value) {
-            set(Edit::Annotation(key.clone(), Some(value.clone())), is_recorded, draft);
+        if key.on(node) != Some(value) {
+            set(key, Edit::Annotation(key.clone(), Some(value.clone())), is_recorded, scene, draft);
         }
     }
     for key in ledger.unwanted {
@@ -112,14 +59,19 @@ fn annotations(scene: &Scene<'_>, draft: &mut Draft<'_>) {
 }
 
 fn taints(scene: &Scene<'_>, draft: &mut Draft<'_>) {
-    let is_on = |node: &Node, id: &TaintId| node.taint(id).is_some();
-    let ledger = ledger(scene, &scene.group.offers.taints, &scene.record.taints, is_on, draft);
+    let book = Book {
+        offers: &scene.group.offers.taints,
+        stored: &scene.record.taints,
+        text_of: LabelValue::as_str,
+        is_on: &|node, id: &TaintId| id.on(node).is_some(),
+    };
+    let ledger = book.sort(scene, draft);
     draft.plan.record.taints = ledger.record;
     let Some(node) = scene.node.node() else { return };
     for (id, value, is_recorded) in ledger.wanted {
-        if node.taint(id).is_none_or(|old| old.value != *value) {
+        if id.on(node) != Some(value.as_str()) {
             let taint = Taint { key: id.key.clone(), value: value.clone(), effect: id.effect };
-            set(Edit::Taint(taint, None), is_recorded, draft);
+            set(id, Edit::Taint(taint, None), is_recorded, scene, draft);
         }
     }
     for id in ledger.unwanted {
@@ -134,7 +86,15 @@ fn restart_taints(scene: &Scene<'_>, draft: &mut Draft<'_>) {
     let is_on = |node: &Node, id: &TaintId| {
         node.taint(id).is_some_and(|taint| taint.time_added.is_some()) && !offers.taints.contains_key(id)
     };
-    let ledger = ledger(scene, &offers.restart_taints, &scene.record.restart_taints, is_on, draft);
+    let book = Book {
+        offers: &offers.restart_taints,
+        stored: &scene.record.restart_taints,
+        text_of: |restart| restart.value.as_str(),
+        is_on: &is_on,
+    };
+    let mut ledger = book.sort(scene, draft);
+    // Core would put back a taint that we lifted.
+    ledger.wanted.retain(|(id, ..)| id.cores_value(scene.machine, None).is_none());
     draft.plan.record.restart_taints = ledger.record;
     let Some(node) = scene.node.node() else {
         draft.plan.reboot_pending = scene.context.rebooted.is_some() && !ledger.wanted.is_empty();

@@ -27,13 +27,13 @@ pub(super) fn plan(scene: &Scene<'_>, decisions: &Decisions, draft: &mut Draft<'
                 draft.defer_holding_gate(Edit::Label(key.clone(), None), Issue::Syncing);
             }
             Fate::Withdraw => label.withdraw(draft),
-            Fate::Remove | Fate::Unclaim | Fate::Leave => {}
+            Fate::Remove | Fate::Unclaim | Fate::Leave | Fate::Disown => {}
         }
     }
-    strays(scene, node, decisions, draft);
 }
 
-fn strays(scene: &Scene<'_>, node: &Node, decisions: &Decisions, draft: &mut Draft<'_>) {
+pub(super) fn strays(scene: &Scene<'_>, decisions: &Decisions, draft: &mut Draft<'_>) {
+    let Some(node) = scene.node.node() else { return };
     let is_stray = |key: &&LabelKey| {
         !decisions.contains_key(*key)
             && scene.group.in_scope(key)
@@ -131,8 +131,10 @@ impl NodeLabel<'_> {
             draft.defer_holding_gate(edit(wanted), Issue::HeadStart);
         } else if write(draft) {
             draft.plan.overrides_core = true;
-            if !self.is_listed() && !is_control_plane_role(key) {
-                draft.write_sparing_gate(Edit::Listed(key.clone(), true));
+            // The list takes room in the annotations, and a recorded label mustn't be denied for lack of that.
+            let spares_room = is_recorded && !scene.context.node_denials.is_empty();
+            if !self.is_listed() && !is_control_plane_role(key) && !spares_room {
+                draft.write_beside_label(Edit::Listed(key.clone(), true));
             }
         }
     }
@@ -188,7 +190,7 @@ impl NodeLabel<'_> {
             draft.plan.unconditional.edits.push(edit);
         }
         if self.is_listed() {
-            draft.write_sparing_gate(Edit::Listed(key.clone(), false));
+            draft.write_beside_label(Edit::Listed(key.clone(), false));
         }
     }
 }

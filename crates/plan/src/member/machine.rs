@@ -11,29 +11,43 @@ use crate::{Edit, Issue, MachineChange};
 
 pub(super) fn plan(scene: &Scene<'_>, decisions: &Decisions, draft: &mut Draft<'_>) {
     let entries = decisions.iter().filter_map(|(key, decision)| Some((key.clone(), decision.entry.clone()?)));
-    draft.plan.record.labels = entries.collect();
+    draft.plan.record.labels.extend(entries);
+    if scene.context.node_in_doubt {
+        let needed = std::mem::replace(&mut draft.plan.record, scene.record.clone());
+        draft.plan.record.extend(needed);
+    }
     let Some(machine) = scene.machine else { return };
-    let Some((change, mut edits)) =
-        removal(scene, decisions, draft).or_else(|| claim(machine, decisions, draft)).or_else(|| {
-            let record = draft.plan.record.clone();
-            (record != *scene.record)
-                .then(|| (MachineChange::Patch { remove: Vec::new(), record }, Vec::new()))
-        })
-    else {
-        return;
+    let disowned =
+        decisions.iter().filter(|(key, it)| it.fate == Fate::Disown && machine.claimed_labels.contains(*key));
+    let disowned: Vec<_> = disowned.map(|(key, _)| key.clone()).collect();
+    let labels = if disowned.is_empty() {
+        removal(scene, decisions, draft).or_else(|| claim(scene, machine, decisions, draft))
+    } else {
+        None
+    };
+    let is_probing = scene.context.machine_denials.is_probing();
+    let must_write = is_probing || !disowned.is_empty();
+    let record = draft.plan.record.clone();
+    let (change, mut edits) = match labels {
+        Some(write) => write,
+        None if must_write || record != *scene.record => {
+            (MachineChange::Patch { remove: Vec::new(), record }, Vec::new())
+        }
+        None => return,
     };
     draft.note(Issue::Syncing);
     let (MachineChange::Apply { record, .. } | MachineChange::Patch { record, .. }) = &change;
     if record != scene.record {
-        draft.plan.only_tidies = edits.is_empty() && is_within(record, scene.record);
+        draft.plan.only_tidies = !must_write && edits.is_empty() && is_within(record, scene.record);
         let edit = Edit::Record(record.to_annotation());
-        if !draft.proceed_or_back_off(&edit) {
+        if !draft.proceed_unless_contested(&edit) {
             return;
         }
         edits.push(edit);
     }
     draft.plan.machine = Some(change);
     draft.plan.machine_edits = edits;
+    draft.plan.disowned = disowned;
 }
 
 fn is_within(record: &Record, stored: &Record) -> bool {
@@ -66,6 +80,11 @@ fn leaving(mut record: Record, decisions: &Decisions, keys: &[LabelKey]) -> (Rec
     (record, keys.iter().map(|key| Edit::MachineLabel(key.clone(), None)).collect())
 }
 
+/// A value that we never managed to replace must not become ours to remove.
+fn is_anothers(scene: &Scene<'_>, key: &LabelKey) -> bool {
+    scene.on_machine(key).is_some() && !scene.record.labels.get(key).is_some_and(|entry| entry.claimed)
+}
+
 fn removal(
     scene: &Scene<'_>,
     decisions: &Decisions,
@@ -80,12 +99,13 @@ fn removal(
 }
 
 fn claim(
+    scene: &Scene<'_>,
     machine: &Machine,
     decisions: &Decisions,
     draft: &mut Draft<'_>,
 ) -> Option<(MachineChange, Vec<Edit>)> {
     let given_up = ask_to_remove(decisions, &Fate::Unclaim, draft);
-    let (record, mut edits) = leaving(draft.plan.record.clone(), decisions, &given_up);
+    let mut edits = Vec::new();
     // An apply deletes what it leaves out, so it repeats every claim that isn't being given up.
     let held = machine
         .meta
@@ -98,10 +118,19 @@ fn claim(
     {
         let (Fate::Give(value) | Fate::Follow(value)) = &decision.fate else { continue };
         let edit = Edit::MachineLabel(key.clone(), Some(value.clone()));
-        if claims.get(key) != Some(value) && draft.proceed_or_back_off(&edit) {
+        if claims.get(key) == Some(value) {
+            continue;
+        }
+        if draft.proceed_or_back_off(&edit) {
             claims.insert(key.clone(), value.clone());
             edits.push(edit);
+        } else if is_anothers(scene, key)
+            && let Some(entry) = draft.plan.record.labels.get_mut(key)
+        {
+            entry.claimed = false;
         }
     }
+    let (record, removals) = leaving(draft.plan.record.clone(), decisions, &given_up);
+    edits.splice(..0, removals);
     (!edits.is_empty()).then_some((MachineChange::Apply { claims, record }, edits))
 }

@@ -1,6 +1,6 @@
-//! How a plan's Node write is sent after setbacks: whole or in part, and with or without a resourceVersion.
+//! How a plan's Node write is sent after setbacks: whole or in part, and and on what condition.
 
-use capi_label_sync_api::TaintId;
+use capi_label_sync_api::{LabelKey, TaintId};
 
 use super::step::Plan;
 use crate::{Edit, Issue, NodeChange};
@@ -11,22 +11,27 @@ const SETBACKS_TO_INSIST: u32 = 2;
 /// What has stood in the way of a member's Node write so far.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Setbacks {
-    /// Failed writes in a row, if the server looked at the last and turned it down. One that got no answer
+    /// Failed writes in a row, if the last found the Node changed. One that got no answer
     /// doesn't count: the server might carry it out long after we gave up on it.
     pub refusals: u32,
-    /// The last was turned down for its content, as on a Node whose annotations are full.
-    pub was_rejected: bool,
     /// The Node has moved since its Machine was last known to be current.
     pub machine_in_doubt: bool,
     /// Reads of the Machine during which the Node moved again.
     pub overtaken_reads: u32,
 }
 
+/// What must be on a Node as it was planned from, besides what the write itself changes.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Precondition {
+    pub labels: Vec<LabelKey>,
+    pub annotations: Vec<LabelKey>,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct NodeWrite {
     pub change: NodeChange,
-    /// It fails if the Node has changed since it was planned.
-    pub conditional: bool,
+    /// With `None` it goes whatever has become of the Node.
+    pub precondition: Option<Precondition>,
     /// The restart taints that it lifts because their hold ran out.
     pub expired: Vec<TaintId>,
 }
@@ -76,11 +81,21 @@ impl Plan {
         }
         if self.insists(setbacks) {
             let change = self.unconditional.clone();
-            return Some(NodeWrite { change, conditional: false, expired: Vec::new() });
+            return Some(NodeWrite { change, precondition: None, expired: Vec::new() });
         }
-        let lean = if setbacks.was_rejected { self.needing_no_room() } else { NodeChange::default() };
-        let change = if lean.edits.is_empty() { whole.clone() } else { lean };
-        Some(NodeWrite { change, conditional: true, expired: self.expired.clone() })
+        let precondition = Some(self.precondition(whole));
+        Some(NodeWrite { change: whole.clone(), precondition, expired: self.expired.clone() })
+    }
+
+    /// The gate opens on the word that the Node has everything.
+    fn precondition(&self, change: &NodeChange) -> Precondition {
+        if !change.edits.contains(&Edit::Untaint(TaintId::gate())) {
+            return Precondition::default();
+        }
+        Precondition {
+            labels: self.labels.keys().cloned().collect(),
+            annotations: self.record.annotations.keys().cloned().collect(),
+        }
     }
 }
 
@@ -96,7 +111,7 @@ mod tests {
         Edit::Annotation("note".parse().unwrap(), Some("text".into()))
     }
 
-    /// It may do the removal without a resourceVersion, and the annotation only with one.
+    /// It may do the removal without a precondition, and the annotation only with one.
     fn plan() -> Plan {
         Plan {
             node: Some(NodeChange { edits: vec![removal(), annotation()] }),
@@ -109,11 +124,11 @@ mod tests {
     fn sent(plan: &Plan, setbacks: Setbacks) -> Option<(Vec<Edit>, bool)> {
         let write = plan.node_write(setbacks);
         assert_eq!(plan.needs_machine_read(setbacks), write.is_none());
-        write.map(|write| (write.change.edits, write.conditional))
+        write.map(|write| (write.change.edits, write.precondition.is_some()))
     }
 
     #[test]
-    fn only_the_second_setback_drops_the_resource_version() {
+    fn only_the_second_setback_drops_the_precondition() {
         let none = Setbacks::default();
         let doubt = Setbacks { machine_in_doubt: true, ..none };
         let whole = || Some((vec![removal(), annotation()], true));
@@ -122,7 +137,6 @@ mod tests {
             (none, whole()),
             (Setbacks { refusals: 1, ..none }, whole()),
             (Setbacks { refusals: 2, ..none }, insisted()),
-            (Setbacks { refusals: 1, was_rejected: true, ..none }, Some((vec![removal()], true))),
             (doubt, None),
             (Setbacks { overtaken_reads: 1, ..doubt }, None),
             (Setbacks { refusals: 5, ..doubt }, None),
@@ -134,7 +148,7 @@ mod tests {
     }
 
     #[test]
-    fn a_write_with_no_safe_part_keeps_its_resource_version_for_ever() {
+    fn a_write_with_no_safe_part_keeps_its_precondition_for_ever() {
         let plan = Plan { unconditional: NodeChange::default(), ..plan() };
         let refused = Setbacks { refusals: 100, ..Setbacks::default() };
         assert_eq!(sent(&plan, refused), Some((vec![removal(), annotation()], true)));

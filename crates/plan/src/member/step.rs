@@ -6,6 +6,7 @@ use capi_label_sync_api::record::Record;
 use capi_label_sync_api::{LabelKey, LabelValue, TaintId};
 use jiff::Timestamp;
 
+use crate::group::HintKey;
 use crate::{Class, Edit, Issue, MachineChange, NodeChange, Source};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -37,10 +38,19 @@ pub struct Plan {
     pub reboot_pending: bool,
     /// The restart taints that the Node write lifts because their hold ran out.
     pub expired: Vec<TaintId>,
-    /// The part of the Node write that may go without a resourceVersion: taking away a label, or its old
+    /// The part of the Node write that may go without a precondition: taking away a label, or its old
     /// value, on the authority of the record or of `prune`. A kubelet that never stops editing its Node
     /// can't put these off.
     pub unconditional: NodeChange,
+    /// The labels whose claim the Machine write gives up, though they stay.
+    #[doc(hidden)]
+    pub disowned: Vec<LabelKey>,
+    /// The edits that are still needed though they were denied.
+    #[doc(hidden)]
+    pub denied: Vec<Edit>,
+    /// Why the member keeps keys of its own from a policy that is not here.
+    #[doc(hidden)]
+    pub awaited_policy: Option<Issue>,
     /// A label that we look after is one thing on the Node and another on the Machine.
     pub(crate) sides_differ: bool,
 }
@@ -67,11 +77,19 @@ pub struct Outcome {
     pub issues: Vec<Issue>,
     pub outdated_fields: Vec<capi_label_sync_template::Field>,
     pub(crate) digest: u64,
+    /// What the autoscaler's hints list that nothing here gives, and that the Node has from someone else.
+    /// `None` when there is no Node to look at, or no such entry.
+    pub(crate) hinted: Option<Vec<HintKey>>,
 }
 
 impl Outcome {
     pub fn obstacle(&self) -> Option<&Issue> {
         self.issues.iter().find(|issue| issue.class() == Class::Obstacle)
+    }
+
+    #[doc(hidden)]
+    pub fn has_near_miss(&self) -> bool {
+        self.issues.iter().any(|issue| matches!(issue, Issue::ProviderIdMismatch { .. }))
     }
 
     /// Adds what only the caller knows, such as a failed write.

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use capi_label_sync_access::{Seen, Watched};
-use capi_label_sync_api::view::{Machine, Meta};
+use capi_label_sync_api::report::PolicyCrd;
+use capi_label_sync_api::view::{Machine, Meta, Policy};
 use capi_label_sync_api::{Name, Namespace};
 use capi_label_sync_plan::{Installation, Inventory, Kind, Object};
 
@@ -23,6 +24,8 @@ pub enum ObjectChange {
     Policy(Namespace),
     /// A policy, in nothing that a plan reads.
     PolicyStatus,
+    /// This policy is gone. `Policy` says whom that touches.
+    PolicyDeleted(Box<Policy>),
 }
 
 pub struct Objects {
@@ -38,6 +41,10 @@ impl Objects {
 
     pub fn inventory(&self) -> &Inventory {
         &self.inventory
+    }
+
+    pub fn set_policy_crd(&mut self, crd: PolicyCrd) {
+        self.inventory.set_policy_crd(crd);
     }
 
     /// From the watch of `kind` in the namespace `only`, or in all.
@@ -61,6 +68,10 @@ impl Objects {
                 }
                 Update::Gone((namespace, name)) => {
                     changes.extend(self.touched_by(kind, &namespace, &name));
+                    if *kind == Kind::NodeLabelPolicy {
+                        let last = self.inventory.policy(&namespace, &name).cloned();
+                        changes.extend(last.map(|policy| ObjectChange::PolicyDeleted(Box::new(policy))));
+                    }
                     self.inventory.remove(kind, &namespace, &name);
                 }
             }

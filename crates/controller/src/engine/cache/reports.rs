@@ -16,6 +16,8 @@ pub struct ReportChange {
     pub group: GroupId,
     /// `None` when the report was deleted.
     pub record: Option<Result<Record, RecordError>>,
+    /// It was there already, and now says something else.
+    pub is_rewritten: bool,
 }
 
 pub struct Reports {
@@ -24,17 +26,33 @@ pub struct Reports {
     buried: VecDeque<Uid>,
     max_writes: usize,
     feed: FeedState,
+    is_served: bool,
 }
 
 fn change(report: &Report, record: Option<Result<Record, RecordError>>) -> ReportChange {
     let cluster = ClusterKey::new(&report.meta.namespace, &report.spec.cluster_name);
-    ReportChange { cluster, group: report.spec.group_id(), record }
+    ReportChange { cluster, group: report.spec.group_id(), record, is_rewritten: false }
 }
 
 impl Reports {
     /// `max_writes` is how many writes of reports can be under way at once.
     pub fn new(max_writes: usize) -> Self {
-        Self { by_name: HashMap::new(), buried: VecDeque::new(), max_writes, feed: FeedState::default() }
+        Self {
+            by_name: HashMap::new(),
+            buried: VecDeque::new(),
+            max_writes,
+            feed: FeedState::default(),
+            is_served: true,
+        }
+    }
+
+    /// Whether their CRD is installed.
+    pub fn is_served(&self) -> bool {
+        self.is_served
+    }
+
+    pub fn set_served(&mut self, is_served: bool) {
+        self.is_served = is_served;
     }
 
     pub fn of(&self, namespace: &Namespace, group: &GroupId) -> Option<&Report> {
@@ -77,8 +95,13 @@ impl Reports {
 
     fn put(&mut self, report: Report) -> Option<ReportChange> {
         let is_ours = report.meta.name == report_name(&report.spec.group_id());
-        let change = is_ours.then(|| change(&report, Some(report.record())));
-        self.by_name.insert((report.meta.namespace.clone(), report.meta.name.clone()), report);
+        let key = (report.meta.namespace.clone(), report.meta.name.clone());
+        let is_rewritten = self
+            .by_name
+            .get(&key)
+            .is_some_and(|old| old.meta.uid == report.meta.uid && old.status != report.status);
+        let change = is_ours.then(|| ReportChange { is_rewritten, ..change(&report, Some(report.record())) });
+        self.by_name.insert(key, report);
         change
     }
 

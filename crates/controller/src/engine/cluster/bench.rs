@@ -1,20 +1,22 @@
 //! Stands in for the engine in the tests of a Cluster's parts.
 
 use capi_label_sync_api::report::Reporter;
-use capi_label_sync_plan::{Inventory, Object};
+use capi_label_sync_plan::{Deletions, Inventory, Object};
 
 use super::env::Env;
 use crate::Settings;
 use crate::engine::cache::Reports;
 use crate::engine::fixtures::{at, inventory};
 use crate::engine::outbox::Outbox;
+use crate::engine::signature::Signature;
 
 /// What an [`Env`] borrows.
 pub struct Bench {
     settings: Settings,
     pub inventory: Inventory,
     outbox: Outbox,
-    reporter: Reporter,
+    signature: Signature,
+    deletions: Deletions,
     reports: Reports,
 }
 
@@ -24,13 +26,14 @@ impl Bench {
             settings: Settings::default(),
             inventory: inventory(objects),
             outbox: Outbox::default(),
-            reporter: Reporter::default(),
+            signature: Signature::new(Reporter::default()),
+            deletions: Deletions::new(Deletions::DEFAULT_GRACE),
             reports: Reports::new(1),
         }
     }
 
     pub fn at(&mut self, milliseconds: i64) -> Env<'_> {
-        let Self { settings, inventory, outbox, reporter, reports } = self;
-        Env { now: at(milliseconds), settings, reporter, inventory, reports, outbox }
+        let Self { settings, inventory, outbox, signature, deletions, reports } = self;
+        Env { now: at(milliseconds), settings, signature, deletions, inventory, reports, outbox }
     }
 }

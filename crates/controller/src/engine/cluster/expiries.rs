@@ -8,7 +8,8 @@ use capi_label_sync_plan::after;
 use jiff::Timestamp;
 
 use super::agenda::Due;
-use super::notice::Notice;
+use super::notice::hold_expired;
+use crate::engine::event::Notice;
 
 /// Nodes that reboot together have their holds run out together, and share one Event.
 const BATCH: Duration = Duration::from_secs(1);
@@ -32,7 +33,7 @@ impl Expiries {
 
     pub fn take_notices(&mut self) -> Vec<Notice> {
         let Self { nodes, .. } = std::mem::take(self);
-        nodes.into_iter().map(|(taint, nodes)| Notice::hold_expired(&taint, nodes)).collect()
+        nodes.into_iter().map(|(taint, nodes)| hold_expired(&taint, nodes)).collect()
     }
 }
 
@@ -49,7 +50,7 @@ mod tests {
         expiries.add(taint.clone(), at(900));
         assert_eq!(expiries.due(at(900)), Due::At(at(1000)));
         assert_eq!(expiries.due(at(1000)), Due::Now);
-        assert_eq!(expiries.take_notices(), [Notice::hold_expired(&taint, 2)]);
+        assert_eq!(expiries.take_notices(), [hold_expired(&taint, 2)]);
         assert_eq!(expiries.due(at(1000)), Due::No);
     }
 }

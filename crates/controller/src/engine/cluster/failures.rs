@@ -35,9 +35,9 @@ impl Failures {
         self.count < 3 && self.last.is_some_and(Failure::is_race)
     }
 
-    /// The last failure, if the server looked at the write and turned it down.
-    pub fn refusal(self) -> Option<Failure> {
-        self.last.filter(|failure| matches!(failure, Failure::Conflict | Failure::Rejected(_)))
+    /// How many there were, if the last was a change that someone else made first.
+    pub fn conflicts(self) -> u32 {
+        if self.last == Some(Failure::Conflict) { self.count } else { 0 }
     }
 
     /// The last failure, once it is more than a race.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use capi_label_sync_access::Failure;
 use capi_label_sync_api::record::{PolicyRef, Record, RecordError};
-use capi_label_sync_api::report::{NodeCounts, ReportStatus};
+use capi_label_sync_api::report::ReportStatus;
 use capi_label_sync_api::view::Report;
 use capi_label_sync_api::{GroupKind, TaintId};
 use capi_label_sync_plan::{GroupPlan, Issue, LabelClock, Summary};
@@ -17,11 +17,11 @@ use super::env::Env;
 use super::expiries::Expiries;
 use super::link::Link;
 use super::member::{GroupView, MemberState};
-use super::notice::Notice;
 use super::pool_record::PoolRecord;
 use super::report::ReportObject;
 use super::reporter::{GroupReporter, Urgency};
 use super::tally::Tally;
+use crate::engine::event::Notice;
 use crate::engine::ids::{GroupKey, MemberId};
 use crate::engine::message::{Action, Request};
 use crate::engine::policy_status::PolicyShare;
@@ -37,6 +37,8 @@ pub struct GroupState {
     expiries: Expiries,
     /// `None` until the members have been summed under `plan`.
     tally: Option<Tally>,
+    /// The members that keep the keys of a policy that is not here, each with why.
+    awaiting: BTreeMap<MemberId, Issue>,
 }
 
 fn problems(plan: &GroupPlan) -> BTreeMap<PolicyRef, Vec<Issue>> {
@@ -61,6 +63,7 @@ impl GroupState {
             reporter,
             expiries: Expiries::default(),
             tally: None,
+            awaiting: BTreeMap::new(),
             plan: Arc::new(plan),
         }
     }
@@ -78,25 +81,47 @@ impl GroupState {
         &self.plan
     }
 
-    pub fn view(&self) -> GroupView<'_> {
+    pub fn view(&self, env: &Env<'_>) -> GroupView<'_> {
         GroupView {
             plan: &self.plan,
             template_clock: &self.template_clock,
             pool_record: self.pool_record.reliable(),
+            pool_record_written: self.pool_report(env).and_then(Report::written),
             confirmation: &self.confirmation,
+            awaits: self.awaiting.values().next(),
         }
     }
 
-    pub fn node_counts(&self) -> Option<&NodeCounts> {
-        self.tally.as_ref().map(Tally::nodes)
+    fn pool_report<'a>(&self, env: &Env<'a>) -> Option<&'a Report> {
+        if self.plan.kind() == Some(GroupKind::MachinePool) { stored_report(&self.plan, env) } else { None }
+    }
+
+    /// Says whether what holds the group's gates has changed.
+    pub fn note_awaiting(&mut self, id: &MemberId, why: Option<&Issue>) -> bool {
+        let before = self.awaiting.values().next().cloned();
+        match why {
+            Some(why) => self.awaiting.insert(id.clone(), why.clone()),
+            None => self.awaiting.remove(id),
+        };
+        before.as_ref() != self.awaiting.values().next()
+    }
+
+    pub fn out_of_sync(&self) -> u32 {
+        self.tally.as_ref().map_or(0, Tally::out_of_sync)
+    }
+
+    pub fn awaits_nodes(&self) -> bool {
+        self.tally.as_ref().is_some_and(|tally| tally.nodes().awaited > 0)
     }
 
     pub fn policy_shares(&self) -> impl Iterator<Item = PolicyShare<'_>> {
-        self.plan.policies().map(|(id, _)| {
+        let selecting = self.plan.policies().map(|(id, _)| {
             let foreseen = self.problems.get(id).map_or(&[][..], Vec::as_slice);
             let summed = self.tally.as_ref().zip(self.plan.group());
             (id, summed.map(|(tally, group)| tally.share_of(id, group, foreseen)))
-        })
+        });
+        let others = self.plan.dry_runs_elsewhere().iter();
+        selecting.chain(others.map(|id| (id, self.tally.as_ref().map(|tally| tally.dry_run_share(id)))))
     }
 
     /// An empty pool's record may be waiting for a Node to go.
@@ -180,7 +205,11 @@ impl GroupState {
     fn announce(&self, notices: Vec<Notice>, env: &mut Env<'_>) {
         let Some(group) = self.plan.group() else { return };
         for notice in notices {
-            env.outbox.push(Action::Event(Box::new(notice.on(group, env.now))));
+            env.outbox.push(Action::Event(Box::new(notice.on(
+                (&group.api_version, &group.kind),
+                &group.meta,
+                env.now,
+            ))));
         }
     }
 
@@ -198,7 +227,8 @@ impl GroupState {
         for (id, member) in members {
             summary.add(id.name(), member.outcome());
         }
-        let tally = Tally::new(&summary, members.iter().flat_map(|(_, member)| member.would_change()));
+        summary.add_unclaimed(link.gates(env.inventory).unclaimed.as_ref());
+        let tally = Tally::new(&summary, members.iter().flat_map(|(_, member)| member.trials()));
         if self.tally.as_ref() != Some(&tally) {
             self.tally = Some(tally);
             env.outbox.note_tally_change();
@@ -206,18 +236,49 @@ impl GroupState {
         if env.settings.dry_run {
             return None;
         }
-        let report = ReportObject::of(&plan, stored_report(&plan, env))?;
+        if !env.reports.is_served() {
+            self.keep_record_in_memory(members, link, agenda, env);
+            return None;
+        }
+        let report = ReportObject::of(&plan, stored_report(&plan, env), env.signature.writer())?;
         let mut status = summary.status(report.stored_status(), env.now);
-        status.controller = env.reporter.clone();
-        let (Some(GroupKind::MachinePool), Ok(stored)) = (plan.kind(), self.pool_record.reliable()) else {
+        status.controller = env.signature.reporter().clone();
+        let Some(record) = self.next_pool_record(members, link, env) else {
             let unchanged = report.stored_record().map(str::to_owned);
             return self.write_report(&report, status, unchanged, agenda, env.now);
         };
-        let shares: Vec<_> = members.iter().map(|(_, member)| member.pool_share()).collect();
-        let record = env.inventory.pool_record(&plan, stored, &shares, link.nodes().ok());
         let request = self.write_report(&report, status, record.to_annotation(), agenda, env.now)?;
         self.pool_record.start_write(&record);
         Some(request)
+    }
+
+    /// `None` for another kind of group, and for a record that can't be read.
+    fn next_pool_record(
+        &self,
+        members: &[(&MemberId, &MemberState)],
+        link: &Link,
+        env: &Env<'_>,
+    ) -> Option<Record> {
+        if self.plan.kind() != Some(GroupKind::MachinePool) {
+            return None;
+        }
+        let stored = self.pool_record.reliable().ok()?;
+        let shares: Vec<_> = members.iter().map(|(_, member)| member.pool_share()).collect();
+        Some(env.inventory.pool_record(&self.plan, stored, &shares, link.nodes().ok()))
+    }
+
+    /// With no CRD for reports, a pool's labels go on all the same. Its next report gets the record.
+    fn keep_record_in_memory(
+        &mut self,
+        members: &[(&MemberId, &MemberState)],
+        link: &Link,
+        agenda: &mut Agenda,
+        env: &Env<'_>,
+    ) {
+        let Some(record) = self.next_pool_record(members, link, env) else { return };
+        if self.pool_record.take(Some(Ok(record))) {
+            agenda.mark_members(members.iter().map(|(id, _)| (*id).clone()));
+        }
     }
 
     fn write_report(

@@ -9,7 +9,8 @@ use capi_label_sync_access::Failure;
 use jiff::Timestamp;
 
 use super::slots::{SLOTS, Slots};
-use crate::engine::ids::MemberId;
+use super::turns::{Ticket, Turns};
+use crate::engine::ids::{GroupKey, MemberId};
 use crate::engine::message::Request;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,30 +28,35 @@ pub enum MachineJob {
     Tidy,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Priority {
-    /// Pods are waiting for a Node at the gate.
-    Gated,
-    Ordinary,
+/// How a member's request ended, as far as its lane cares.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Ending {
+    pub failure: Option<Failure>,
+    /// `None` for a step in the search for a denied key, which is progress though it was rejected.
+    pub counts_for: Option<GroupKey>,
 }
 
-fn push(queue: &mut VecDeque<MemberId>, id: MemberId, priority: Priority) {
-    match priority {
-        Priority::Gated => queue.push_front(id),
-        Priority::Ordinary => queue.push_back(id),
+/// Returns until when the slots, or the group, now rest.
+fn end(slots: &mut Slots, queue: &mut Turns, ending: &Ending, now: Timestamp) -> Option<Timestamp> {
+    let rest = slots.release(ending.failure, now);
+    match (&ending.counts_for, ending.failure) {
+        (Some(group), Some(failure)) if failure.is_rejection() => return queue.rejected(group, now),
+        (Some(group), None) => queue.accepted(group),
+        _ => {}
     }
+    rest
 }
 
 /// Writes to the workload cluster.
 #[derive(Debug, Default)]
 pub struct WorkloadLane {
-    writes: VecDeque<MemberId>,
+    writes: Turns,
     slots: Slots,
 }
 
 impl WorkloadLane {
-    pub fn queue(&mut self, id: MemberId, priority: Priority) {
-        push(&mut self.writes, id, priority);
+    pub fn queue(&mut self, ticket: Ticket) {
+        self.writes.push(ticket);
     }
 
     /// The next request, if there is room. `start` plans a member whose turn has come.
@@ -59,12 +65,12 @@ impl WorkloadLane {
         now: Timestamp,
         start: impl FnMut(&MemberId) -> Option<Request>,
     ) -> Option<Request> {
-        self.slots.fill_from(&mut self.writes, now, start)
+        self.slots.fill_from(|| self.writes.pop(now), now, start)
     }
 
     /// Returns until when the lane now rests.
-    pub fn write_ended(&mut self, failure: Option<Failure>, now: Timestamp) -> Option<Timestamp> {
-        self.slots.release(failure, now)
+    pub fn write_ended(&mut self, ending: &Ending, now: Timestamp) -> Option<Timestamp> {
+        end(&mut self.slots, &mut self.writes, ending, now)
     }
 
     pub fn reconnected(&mut self) {
@@ -73,7 +79,7 @@ impl WorkloadLane {
 
     /// Whether labels are on their way to Nodes, and getting there.
     fn is_delivering(&self) -> bool {
-        let has_work = !self.writes.is_empty() || self.slots.in_use() > 0;
+        let has_work = self.writes.has_prospects() || self.slots.in_use() > 0;
         has_work && !self.slots.is_failing()
     }
 }
@@ -83,10 +89,10 @@ impl WorkloadLane {
 pub struct ManagementLane {
     for_groups: VecDeque<Request>,
     for_groups_in_flight: usize,
-    reads: VecDeque<MemberId>,
+    reads: Turns,
     read_slots: Slots,
-    writes: VecDeque<MemberId>,
-    tidying: VecDeque<MemberId>,
+    writes: Turns,
+    tidying: Turns,
     /// Who is in `tidying`. Such a member doesn't count as queued, so that a real write can overtake it.
     awaits_tidying: BTreeSet<MemberId>,
     /// For writes and tidying together.
@@ -95,13 +101,13 @@ pub struct ManagementLane {
 }
 
 impl ManagementLane {
-    pub fn queue(&mut self, job: MachineJob, id: MemberId, priority: Priority) {
+    pub fn queue(&mut self, job: MachineJob, ticket: Ticket) {
         match job {
-            MachineJob::Read => push(&mut self.reads, id, priority),
-            MachineJob::Write => push(&mut self.writes, id, priority),
+            MachineJob::Read => self.reads.push(ticket),
+            MachineJob::Write => self.writes.push(ticket),
             MachineJob::Tidy => {
-                if self.awaits_tidying.insert(id.clone()) {
-                    push(&mut self.tidying, id, priority);
+                if self.awaits_tidying.insert(ticket.member.clone()) {
+                    self.tidying.push(ticket);
                 }
             }
         }
@@ -138,11 +144,12 @@ impl ManagementLane {
             self.for_groups_in_flight += 1;
             return Some(request);
         }
-        let read = self.read_slots.fill_from(&mut self.reads, now, |id| start(MachineJob::Read, id));
+        let read = self.read_slots.fill_from(|| self.reads.pop(now), now, |id| start(MachineJob::Read, id));
         if read.is_some() {
             return read;
         }
-        let write = self.write_slots.fill_from(&mut self.writes, now, |id| start(MachineJob::Write, id));
+        let write =
+            self.write_slots.fill_from(|| self.writes.pop(now), now, |id| start(MachineJob::Write, id));
         if write.is_some() {
             self.last_write_tidied = false;
             return write;
@@ -150,10 +157,14 @@ impl ManagementLane {
         if self.is_delivering() || workload.is_delivering() {
             return None;
         }
-        let tidy = self.write_slots.fill_from(&mut self.tidying, now, |id| {
-            self.awaits_tidying.remove(id);
-            start(MachineJob::Tidy, id)
-        })?;
+        let tidy = self.write_slots.fill_from(
+            || self.tidying.pop(now),
+            now,
+            |id| {
+                self.awaits_tidying.remove(id);
+                start(MachineJob::Tidy, id)
+            },
+        )?;
         self.last_write_tidied = true;
         Some(tidy)
     }
@@ -161,8 +172,8 @@ impl ManagementLane {
     /// Whether a label is waiting on this lane. Tidying costs the server as much as moving one, so it waits.
     fn is_delivering(&self) -> bool {
         let is_writing =
-            !self.writes.is_empty() || (self.write_slots.in_use() > 0 && !self.last_write_tidied);
-        let is_reading = !self.reads.is_empty() || self.read_slots.in_use() > 0;
+            self.writes.has_prospects() || (self.write_slots.in_use() > 0 && !self.last_write_tidied);
+        let is_reading = self.reads.has_prospects() || self.read_slots.in_use() > 0;
         is_writing || (is_reading && !self.read_slots.is_failing())
     }
 
@@ -171,22 +182,31 @@ impl ManagementLane {
     }
 
     /// Returns until when reads now rest.
-    pub fn read_ended(&mut self, failure: Option<Failure>, now: Timestamp) -> Option<Timestamp> {
-        self.read_slots.release(failure, now)
+    pub fn read_ended(&mut self, ending: &Ending, now: Timestamp) -> Option<Timestamp> {
+        end(&mut self.read_slots, &mut self.reads, ending, now)
     }
 
     /// Returns until when writes now rest.
-    pub fn write_ended(&mut self, failure: Option<Failure>, now: Timestamp) -> Option<Timestamp> {
-        self.write_slots.release(failure, now)
+    pub fn write_ended(&mut self, ending: &Ending, now: Timestamp) -> Option<Timestamp> {
+        let queue = if self.last_write_tidied { &mut self.tidying } else { &mut self.writes };
+        end(&mut self.write_slots, queue, ending, now)
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::MachineJob::{Read, Tidy, Write};
-    use super::Priority::{Gated, Ordinary};
     use super::*;
+    use crate::engine::cluster::turns::Priority::{self, Gated, Ordinary};
     use crate::engine::fixtures::{at, member};
+
+    fn ticket(name: &str, priority: Priority) -> Ticket {
+        Ticket { member: member(name), group: GroupKey::Ungrouped, priority }
+    }
+
+    fn ending(failure: Option<Failure>) -> Ending {
+        Ending { failure, counts_for: Some(GroupKey::Ungrouped) }
+    }
 
     /// A lane doesn't look inside a member's request.
     fn request(id: &MemberId) -> Request {
@@ -209,15 +229,15 @@ mod tests {
         for (job, name, priority) in
             [(Tidy, "a", Ordinary), (Write, "b", Ordinary), (Write, "c", Gated), (Read, "d", Ordinary)]
         {
-            lane.queue(job, member(name), priority);
+            lane.queue(job, ticket(name, priority));
         }
         let idle = WorkloadLane::default();
         assert_eq!(admit_all(&mut lane, &idle), ["Read d", "Write c", "Write b"]);
         assert_eq!(lane.load(), 3);
-        lane.write_ended(None, at(0));
-        lane.write_ended(None, at(0));
+        lane.write_ended(&ending(None), at(0));
+        lane.write_ended(&ending(None), at(0));
         assert_eq!(admit_all(&mut lane, &idle), [""; 0]);
-        lane.read_ended(None, at(0));
+        lane.read_ended(&ending(None), at(0));
         assert_eq!(admit_all(&mut lane, &idle), ["Tidy a"]);
     }
 
@@ -226,12 +246,12 @@ mod tests {
         let mut lane = ManagementLane::default();
         let mut workload = WorkloadLane::default();
         for name in ["a", "b", "a"] {
-            lane.queue(Tidy, member(name), Ordinary);
-            workload.queue(member(name), Ordinary);
+            lane.queue(Tidy, ticket(name, Ordinary));
+            workload.queue(ticket(name, Ordinary));
         }
         assert!(workload.admit(at(0), |id| Some(request(id))).is_some());
         assert_eq!(admit_all(&mut lane, &workload), [""; 0]);
-        workload.write_ended(Some(Failure::Unreachable), at(0));
+        workload.write_ended(&ending(Some(Failure::Unreachable)), at(0));
         assert_eq!(admit_all(&mut lane, &workload), ["Tidy a", "Tidy b"]);
     }
 }

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use capi_label_sync_access::NodeEvent;
 use capi_label_sync_api::view::Node;
 use capi_label_sync_api::{Name, ProviderId};
-use capi_label_sync_plan::{LinkFault, LinkFaultKind, Nodes};
+use capi_label_sync_plan::{Gates, Inventory, LinkFault, LinkFaultKind, Nodes};
 
 use crate::engine::cache::Floors;
 use crate::engine::ids::{ClusterKey, Epoch};
@@ -62,6 +62,12 @@ impl Link {
             State::Up(nodes) => Ok(nodes),
             State::Down(fault) => Err(fault),
         }
+    }
+
+    /// None are known while the Nodes can't be read.
+    pub fn gates(&self, inventory: &Inventory) -> Gates {
+        let of = |nodes| inventory.gates(self.cluster.namespace(), self.cluster.name(), nodes);
+        self.nodes().map(of).unwrap_or_default()
     }
 
     pub fn take_event(&mut self, epoch: Epoch, event: NodeEvent) -> Option<NodeNews> {

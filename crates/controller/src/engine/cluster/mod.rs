@@ -25,17 +25,18 @@ mod reporter;
 mod roster;
 mod slots;
 mod tally;
+mod turns;
 
 use capi_label_sync_access::{Failure, NodeEvent};
 use capi_label_sync_api::record::{Record, RecordError};
 use capi_label_sync_api::view::{Machine, Node, Report};
 use capi_label_sync_api::{GroupId, Name, Uid};
-use capi_label_sync_plan::Inventory;
+use capi_label_sync_plan::{Gates, Inventory};
 use jiff::Timestamp;
 
 use self::agenda::Agenda;
 pub use self::env::Env;
-use self::lane::{Job, ManagementLane, WorkloadLane};
+use self::lane::{Ending, Job, ManagementLane, WorkloadLane};
 use self::link::{Link, NodeNews};
 use self::roster::Roster;
 use crate::engine::ids::{ClusterKey, Epoch, GroupKey, MemberId};
@@ -56,6 +57,10 @@ pub struct ClusterState {
     workload: WorkloadLane,
     /// As last sent.
     gauges: Option<ClusterGauges>,
+    /// As last told to the reports.
+    gates: Gates,
+    /// A Node or a Machine has changed since the gates were counted.
+    are_gates_stale: bool,
 }
 
 impl ClusterState {
@@ -67,6 +72,8 @@ impl ClusterState {
             management: ManagementLane::default(),
             workload: WorkloadLane::default(),
             gauges: None,
+            gates: Gates::default(),
+            are_gates_stale: false,
             key,
             uid,
             epoch,
@@ -91,16 +98,27 @@ impl ClusterState {
 
     /// The Cluster, one of its groups or a policy has changed.
     pub fn refresh(&mut self, env: &mut Env<'_>) {
+        self.are_gates_stale = true;
         self.roster.refresh(&mut self.agenda, env);
     }
 
+    pub fn touch_reports(&mut self) {
+        self.roster.touch_reports(&mut self.agenda);
+    }
+
     pub fn on_machine(&mut self, name: &Name, old: Option<&Machine>, new: Option<&Machine>, env: &Env<'_>) {
+        self.are_gates_stale |= old.map(|it| &it.provider_id) != new.map(|it| &it.provider_id);
         self.roster.machine_changed(name, old, new, &mut self.agenda, env);
     }
 
     /// `record` is `None` when the report was deleted.
-    pub fn on_report(&mut self, group: GroupId, record: Option<Result<Record, RecordError>>) {
-        self.roster.report_changed(&GroupKey::Group(group), record, &mut self.agenda);
+    pub fn on_report(
+        &mut self,
+        group: GroupId,
+        record: Option<Result<Record, RecordError>>,
+        env: &mut Env<'_>,
+    ) {
+        self.roster.report_changed(&GroupKey::Group(group), record, &mut self.agenda, env);
     }
 
     /// From now on only this link's events count.
@@ -115,6 +133,7 @@ impl ClusterState {
     }
 
     fn on_node_news(&mut self, news: NodeNews, inventory: &Inventory) {
+        self.are_gates_stale = true;
         match news {
             NodeNews::Changed { ids, relabelled } => {
                 for id in &ids {
@@ -136,13 +155,17 @@ impl ClusterState {
         while effort < EFFORT_A_TURN
             && let Some(id) = self.agenda.take_member()
         {
-            for (job, priority) in self.roster.replan(&id, &self.link, &mut self.agenda, env) {
+            for (job, ticket) in self.roster.replan(&id, &self.link, &mut self.agenda, env) {
                 match job {
-                    Job::WriteNode => self.workload.queue(id.clone(), priority),
-                    Job::Management(job) => self.management.queue(job, id.clone(), priority),
+                    Job::WriteNode => self.workload.queue(ticket),
+                    Job::Management(job) => self.management.queue(job, ticket),
                 }
             }
             effort += self.roster.effort(&id);
+        }
+        let are_gates_stale = std::mem::take(&mut self.are_gates_stale);
+        if are_gates_stale {
+            self.count_gates(env.inventory);
         }
         let groups = self.agenda.take_groups();
         for key in &groups {
@@ -150,17 +173,25 @@ impl ClusterState {
                 self.management.queue_for_group(request);
             }
         }
-        if !groups.is_empty() && !self.link.is_connecting() {
+        if (are_gates_stale || effort > 0 || !groups.is_empty()) && !self.link.is_connecting() {
             self.send_gauges(env);
         }
     }
 
-    fn send_gauges(&mut self, env: &mut Env<'_>) {
-        let mut gauges = ClusterGauges { reachable: self.link.nodes().is_ok(), ..ClusterGauges::default() };
-        for nodes in self.roster.node_counts() {
-            gauges.out_of_sync += nodes.wanted - nodes.in_sync;
-            gauges.gated += nodes.gated;
+    fn count_gates(&mut self, inventory: &Inventory) {
+        let gates = self.link.gates(inventory);
+        if gates.unclaimed != self.gates.unclaimed {
+            self.roster.touch_reports_awaiting_nodes(&mut self.agenda);
         }
+        self.gates = gates;
+    }
+
+    fn send_gauges(&mut self, env: &mut Env<'_>) {
+        let gauges = ClusterGauges {
+            out_of_sync: self.roster.out_of_sync(),
+            gated: self.gates.held,
+            reachable: self.link.nodes().is_ok(),
+        };
         if self.gauges != Some(gauges) {
             self.gauges = Some(gauges);
             env.outbox.push(Action::Gauges(self.key.clone(), gauges));
@@ -199,19 +230,24 @@ impl ClusterState {
     }
 
     pub fn machine_written(&mut self, id: &MemberId, failure: Option<Failure>, now: Timestamp) {
-        self.agenda.wake_lanes_at(self.management.write_ended(failure, now));
-        self.roster.machine_written(id, failure, &mut self.agenda, now);
+        self.agenda.mark_member(id.clone());
+        let counts_for = self.roster.addressee(id).and_then(|it| it.machine_written(id, failure, now));
+        self.agenda.wake_lanes_at(self.management.write_ended(&Ending { failure, counts_for }, now));
     }
 
     pub fn machine_read(&mut self, id: &MemberId, failure: Option<Failure>, now: Timestamp) {
-        self.agenda.wake_lanes_at(self.management.read_ended(failure, now));
-        self.roster.machine_read(id, failure, &mut self.agenda, now);
+        self.agenda.mark_member(id.clone());
+        let counts_for = self.roster.addressee(id).and_then(|it| it.machine_read(failure, now));
+        self.agenda.wake_lanes_at(self.management.read_ended(&Ending { failure, counts_for }, now));
     }
 
     pub fn node_written(&mut self, id: &MemberId, result: Result<Node, Failure>, env: &Env<'_>) {
         let answer = result.as_ref().map_err(|failure| *failure);
-        self.agenda.wake_lanes_at(self.workload.write_ended(answer.err(), env.now));
-        self.roster.node_written(id, answer, &mut self.agenda, env.now);
+        self.agenda.mark_member(id.clone());
+        let addressee = self.roster.addressee(id);
+        let counts_for = addressee.and_then(|it| it.node_written(id, answer, &mut self.agenda, env.now));
+        self.agenda
+            .wake_lanes_at(self.workload.write_ended(&Ending { failure: answer.err(), counts_for }, env.now));
         if let Some(news) = result.ok().and_then(|node| self.link.take_answer(node)) {
             self.on_node_news(news, env.inventory);
         }

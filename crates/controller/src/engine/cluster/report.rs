@@ -15,6 +15,7 @@ pub struct ReportObject<'a> {
     id: &'a GroupId,
     group: &'a Group,
     stored: Option<&'a Report>,
+    writer: &'a str,
 }
 
 fn as_text(map: &BTreeMap<impl ToString, impl ToString>) -> BTreeMap<String, String> {
@@ -23,14 +24,14 @@ fn as_text(map: &BTreeMap<impl ToString, impl ToString>) -> BTreeMap<String, Str
 
 impl<'a> ReportObject<'a> {
     /// `None` when there is no report and none may be made.
-    pub fn of(plan: &'a GroupPlan, stored: Option<&'a Report>) -> Option<Self> {
+    pub fn of(plan: &'a GroupPlan, stored: Option<&'a Report>, writer: &'a str) -> Option<Self> {
         let group = plan.group()?;
         // `clusterctl move` pauses a Cluster, and must not find reports appearing behind it.
         let is_leaving = plan.paused().is_some() || group.meta.deleting || plan.cluster().meta.deleting;
         if stored.is_none() && is_leaving {
             return None;
         }
-        Some(Self { plan, id: plan.id()?, group, stored })
+        Some(Self { plan, id: plan.id()?, group, stored, writer })
     }
 
     pub fn stored_status(&self) -> Option<&'a ReportStatus> {
@@ -66,6 +67,7 @@ impl<'a> ReportObject<'a> {
             labels.insert(names::CLUSTER_NAME.to_string(), cluster.to_string());
         }
         let mut annotations = kept.map(|meta| as_text(&meta.annotations)).unwrap_or_default();
+        annotations.insert(names::WRITER.to_string(), self.writer.to_owned());
         match record {
             Some(record) => annotations.insert(names::RECORD.to_string(), record),
             None => annotations.remove(names::RECORD.as_str()),
@@ -100,8 +102,8 @@ mod tests {
     #[test]
     fn a_paused_group_keeps_its_report_and_gets_no_new_one() {
         let plan = pool_plan(&json!({"annotations": {names::PAUSED.as_str(): ""}}), []);
-        assert!(ReportObject::of(&plan, None).is_none());
-        assert!(ReportObject::of(&plan, Some(&report(1))).is_some());
+        assert!(ReportObject::of(&plan, None, "us").is_none());
+        assert!(ReportObject::of(&plan, Some(&report(1)), "us").is_some());
     }
 
     #[test]
@@ -111,13 +113,13 @@ mod tests {
         old.meta.annotations =
             [("theirs".into(), "x".into()), (names::RECORD.as_str().into(), "{}".into())].into();
         let status = ReportStatus::default();
-        let new = ReportObject::of(&plan, Some(&old)).unwrap().with(status.clone(), None);
-        assert_eq!(json!(new.metadata.annotations), json!({"theirs": "x"}));
+        let new = ReportObject::of(&plan, Some(&old), "us").unwrap().with(status.clone(), None);
+        assert_eq!(json!(new.metadata.annotations), json!({"theirs": "x", names::WRITER.as_str(): "us"}));
         assert_eq!(new.metadata.resource_version.as_deref(), Some("7"));
 
         let mut new: Report = parse(json!(new));
-        assert!(ReportObject::of(&plan, Some(&new)).unwrap().is_stored_with(&status, None));
+        assert!(ReportObject::of(&plan, Some(&new), "us").unwrap().is_stored_with(&status, None));
         new.meta.owner.as_mut().unwrap().uid = "a namesake's".into();
-        assert!(!ReportObject::of(&plan, Some(&new)).unwrap().is_stored_with(&status, None));
+        assert!(!ReportObject::of(&plan, Some(&new), "us").unwrap().is_stored_with(&status, None));
     }
 }

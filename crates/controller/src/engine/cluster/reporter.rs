@@ -9,7 +9,8 @@ use jiff::Timestamp;
 
 use super::agenda::Due;
 use super::failures::Failures;
-use super::notice::{Notice, Wants};
+use super::notice::{self, Wants};
+use crate::engine::event::Notice;
 
 const PERIOD: Duration = Duration::from_secs(1);
 /// Writes that start or end a change may run this far ahead of one a period. A reader who sees `Synced`
@@ -105,7 +106,7 @@ impl GroupReporter {
     pub fn start_write(&mut self, before: Option<&ReportStatus>, status: &ReportStatus, now: Timestamp) {
         let paid = self.paid_until.map_or(now, |paid| paid.clamp(now, after(now, BURST)));
         self.paid_until = Some(after(paid, PERIOD));
-        self.write = Write::InFlight(Notice::between(before, status, &self.announced));
+        self.write = Write::InFlight(notice::between(before, status, &self.announced));
     }
 
     /// `result` has the status as it was stored. Returns the Events that are now true.

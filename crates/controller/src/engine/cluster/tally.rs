@@ -6,31 +6,42 @@ use capi_label_sync_api::policy::Counts;
 use capi_label_sync_api::record::PolicyRef;
 use capi_label_sync_api::report::NodeCounts;
 use capi_label_sync_api::view::Group;
-use capi_label_sync_plan::{Issue, Summary};
+use capi_label_sync_plan::{Impact, Issue, Summary, Trial};
 
-use crate::engine::policy_status::MAX_PROBLEMS;
+use crate::engine::policy_verdict::MAX_PROBLEMS;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Tally {
     nodes: NodeCounts,
     is_synced: bool,
-    /// How many Nodes each dry run would change.
-    to_change: BTreeMap<PolicyRef, u32>,
+    /// Members whose Node should be there by now, and isn't.
+    stuck: u32,
+    /// What each dry run would do.
+    dry_runs: BTreeMap<PolicyRef, Counts>,
     /// The policies' keys that the members were refused.
     refused: Vec<Issue>,
 }
 
 impl Tally {
-    /// `would_change` has a dry-run policy once for each Node that it would change.
-    pub fn new<'a>(summary: &Summary<'_>, would_change: impl Iterator<Item = &'a PolicyRef>) -> Self {
-        let mut to_change = BTreeMap::new();
-        for policy in would_change {
-            *to_change.entry(policy.clone()).or_default() += 1;
+    pub fn new<'a>(summary: &Summary<'_>, trials: impl Iterator<Item = &'a Trial>) -> Self {
+        let mut dry_runs = BTreeMap::<_, Counts>::new();
+        for trial in trials {
+            let counts = dry_runs.entry(trial.policy.clone()).or_default();
+            counts.nodes_to_change += u32::from(trial.is_a_change());
+            for impact in &trial.impacts {
+                *match impact {
+                    Impact::Gain => &mut counts.nodes_to_gain,
+                    Impact::Loss => &mut counts.nodes_to_lose,
+                    Impact::Overwrite => &mut counts.nodes_to_overwrite,
+                    Impact::NotJudged => &mut counts.nodes_not_judged,
+                } += 1;
+            }
         }
         Self {
             nodes: summary.counts().clone(),
             is_synced: summary.is_synced(),
-            to_change,
+            stuck: summary.stuck(),
+            dry_runs,
             refused: summary.refused_to_policies().cloned().collect(),
         }
     }
@@ -39,17 +50,25 @@ impl Tally {
         &self.nodes
     }
 
+    pub fn out_of_sync(&self) -> u32 {
+        self.nodes.wanted - self.nodes.in_sync + self.stuck
+    }
+
+    /// All that the group adds to a dry run that doesn't select it.
+    pub fn dry_run_share(&self, policy: &PolicyRef) -> Counts {
+        self.dry_runs.get(policy).cloned().unwrap_or_default()
+    }
+
     /// What the group adds to a policy's status. `foreseen` are the problems that show without a member.
     pub fn share_of(&self, policy: &PolicyRef, group: &Group, foreseen: &[Issue]) -> Counts {
         let met =
             self.refused.iter().filter(|issue| issue.blames() == Some(policy) && !foreseen.contains(issue));
         let problems = foreseen.iter().chain(met).take(MAX_PROBLEMS);
-        let mut share = Counts::default();
+        let mut share = self.dry_run_share(policy);
         share.groups = 1;
         share.groups_in_sync = self.is_synced.into();
         share.nodes = self.nodes.wanted;
         share.nodes_in_sync = self.nodes.in_sync;
-        share.nodes_to_change = self.to_change.get(policy).copied().unwrap_or(0);
         share.problems = problems
             .map(|issue| format!("{} {}/{}: {issue}", group.kind, group.meta.namespace, group.meta.name))
             .collect();
@@ -76,7 +95,8 @@ mod tests {
         let mut summary = Summary::new(&plan);
         summary.add("i", &outcome);
 
-        let tally = Tally::new(&summary, [ids[1], ids[1]].into_iter());
+        let trial = Trial { policy: ids[1].clone(), impacts: vec![Impact::Gain, Impact::Loss] };
+        let tally = Tally::new(&summary, [&trial, &trial].into_iter());
         let share = |id, foreseen| {
             let share = tally.share_of(id, plan.group().unwrap(), foreseen);
             (share.problems.len(), share.nodes_to_change)

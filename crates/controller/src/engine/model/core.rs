@@ -1,11 +1,11 @@
-//! Core, as far as labels go: each hop in its own time, and to the Nodes from a cache that lags.
+//! Core, as far as labels and taints go: each hop in its own time, and to the Nodes from a cache that lags.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
 use capi_label_sync_api::view::Machine;
-use capi_label_sync_api::{Labels, Name};
-use capi_label_sync_plan::{Kind, Object};
+use capi_label_sync_api::{Labels, Name, Taint};
+use capi_label_sync_plan::{Edit, Kind, NodeChange, Object};
 use fastrand::Rng;
 use jiff::Timestamp;
 
@@ -46,14 +46,19 @@ impl Core {
 
     fn copy_to_node(&self, name: &Name, servers: &mut Servers) {
         let Some(old) = servers.nodes.get(name).cloned() else { return };
+        let Ok(machine) = servers.machine(name) else { return };
         let mut copied = self.cache[name].clone();
         copied.retain(|key, _| key.in_default_domain());
         let mut new = old.clone();
         new.labels.retain(|key, _| !old.core_list.contains(key));
         new.core_list = copied.keys().cloned().collect();
         new.labels.extend(copied);
+        for (id, value) in machine.core_extras.taints {
+            let taint = Taint { key: id.key, value, effect: id.effect };
+            new = NodeChange { edits: vec![Edit::Taint(taint, None)] }.applied_to(&new);
+        }
         // The list is saved only along with a label, or with a key that it should no longer have.
-        if new.labels != old.labels || !old.core_list.is_subset(&new.core_list) {
+        if new.labels != old.labels || new.taints != old.taints || !old.core_list.is_subset(&new.core_list) {
             servers.judge.node_written(&old, &new, "core");
             servers.put_node(new);
         }

@@ -8,6 +8,13 @@ use capi_label_sync_api::{LabelKey, LabelValue, TaintId, Uid};
 /// The deployments' selectors need a Machine to lack this key. They also need their templates' `pool=gpu`.
 pub(super) const UNSELECTED: &str = "example.com/unselected";
 
+/// Admission rules deny these. Whether they are asked for is the operator's choice.
+pub(super) const DENIED_ON_MACHINES: &str = "example.com/denied-on-machines";
+pub(super) const DENIED_ON_NODES: &str = "example.com/denied-on-nodes";
+/// The deployment's template has a taint with this key and the value `CORES_VALUE`, for core to keep.
+pub(super) const CORES_TAINT: &str = "cores";
+pub(super) const CORES_VALUE: &str = "0";
+
 #[derive(Default)]
 pub(super) struct Judge {
     /// For each key, the last value that the operator removed. A move is no removal.
@@ -25,7 +32,8 @@ fn number(value: &LabelValue) -> Option<u32> {
 /// A Node's labels and taints as one map, since the same promises cover both. The template's `pool=gpu` is
 /// left out: it arrives whenever the key is in scope.
 pub(super) fn keys_of(node: &Node) -> BTreeMap<LabelKey, LabelValue> {
-    let taints = node.taints.iter().filter(|taint| !taint.is(&TaintId::gate()));
+    let taints =
+        node.taints.iter().filter(|taint| !taint.is(&TaintId::gate()) && taint.key.as_str() != CORES_TAINT);
     let taints = taints.map(|taint| (format!("taint-{}", taint.key).parse().unwrap(), taint.value.clone()));
     let labels = node
         .labels
@@ -51,6 +59,11 @@ impl Judge {
         let before = keys_of(old);
         let after = keys_of(new);
         let name = &new.name;
+        let cores = |node: &Node| node.taints.iter().find(|taint| taint.key.as_str() == CORES_TAINT).cloned();
+        assert!(
+            cores(old).is_none() || cores(old) == cores(new),
+            "no fight: {writer} changed core's taint on {name}"
+        );
         for (key, value) in before.iter().filter(|(key, value)| after.get(*key) != Some(value)) {
             assert!(!key.as_str().ends_with("theirs"), "only its own: {writer} changed {key} on {name}");
             if !after.contains_key(key)

@@ -1,7 +1,7 @@
 //! The engine against a model of the servers and of core, in simulated time.
 //!
 //! Watch events and requests are delayed, fail and get lost, watches list again, and the engine is restarted.
-//! `operator` makes the edits, and `judge` checks the six promises on every write.
+//! `operator` makes the edits, and `judge` checks the promises on every write.
 
 mod core;
 mod judge;
@@ -12,6 +12,7 @@ mod wire;
 
 use std::time::Duration;
 
+use judge::{DENIED_ON_MACHINES, DENIED_ON_NODES};
 use operator::Operator;
 use wire::Model;
 
@@ -25,7 +26,7 @@ fn seeds() -> std::ops::Range<u64> {
 }
 
 #[test]
-fn random_edits_and_faults_keep_the_six_promises() {
+fn random_edits_and_faults_keep_the_promises() {
     for seed in seeds() {
         println!("seed {seed}");
         let mut model = Model::new(seed, 3);
@@ -35,9 +36,18 @@ fn random_edits_and_faults_keep_the_six_promises() {
             let pause = [0, 20, 300, 1500][model.rng.usize(..4)];
             model.run_for(Duration::from_millis(pause));
         }
+        operator.let_core_deliver(&mut model);
+        operator.ask_for_denied_keys(&mut model.servers, true);
         model.calm_down();
         model.run_for(Duration::from_secs(10));
         operator.assert_delivered(&model);
+        let status = model.servers.reports["md-live-md"].status.as_ref().unwrap();
+        let obstacles: Vec<_> =
+            status.obstacles.iter().map(|it| (it.reason.as_str(), it.key.as_deref())).collect();
+        assert_eq!(obstacles, [("Denied", Some(DENIED_ON_MACHINES)), ("Denied", Some(DENIED_ON_NODES))]);
+
+        operator.ask_for_denied_keys(&mut model.servers, false);
+        model.run_for(Duration::from_secs(10));
         assert!(model.servers.reports_are_fresh_and_synced(), "{:#?}", model.servers.reports);
         let refusals = &model.servers.reports["md-live-md"].status.as_ref().unwrap().refusals;
         assert!(refusals.iter().any(|it| it.reason == "UsedBySelector"), "no selector's key was offered");
@@ -61,7 +71,7 @@ fn a_thousand_nodes_cost_one_write_each_and_about_one_report_a_second() {
         let before = model.writes;
         let start = model.now;
         operator.relabel_group(&mut model);
-        Operator::wait_for_synced(&mut model);
+        operator.wait_for_synced(&mut model);
         // An Event follows the answer to its report.
         model.run_for(Duration::from_millis(200));
         operator.assert_delivered(&model);

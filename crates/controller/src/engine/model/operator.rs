@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use capi_label_sync_access::Watched;
+use capi_label_sync_api::report::CrdState;
 use capi_label_sync_api::view::Policy;
 use capi_label_sync_api::{LabelKey, LabelValue, Labels};
 use capi_label_sync_plan::{Kind, Object};
 use serde_json::json;
 
-use super::judge::{UNSELECTED, keys_of};
+use super::judge::{CORES_TAINT, CORES_VALUE, DENIED_ON_MACHINES, DENIED_ON_NODES, UNSELECTED, keys_of};
 use super::servers::{Servers, Watch};
 use super::wire::Model;
 use crate::engine::fixtures::{namespace, parse, seen};
@@ -29,6 +30,9 @@ pub(super) struct Operator {
     wanted: BTreeMap<LabelKey, (Home, u32)>,
     counter: u32,
     policy_labels: Labels,
+    asks_for_denied_keys: bool,
+    /// Then only core can bring a new Node in sync.
+    outranked_by_core: bool,
 }
 
 fn set(labels: &mut Labels, key: &LabelKey, value: Option<u32>) {
@@ -67,6 +71,46 @@ impl Operator {
         servers.put(Object::MachineDeployment(deployment));
     }
 
+    /// Offers core's taint its own value or another, or stops offering it.
+    fn offer_cores_taint(&mut self, model: &mut Model) {
+        self.counter += 1;
+        let value = [Some(CORES_VALUE), Some("other"), None][model.rng.usize(..3)];
+        self.outranked_by_core = value == Some("other");
+        let taint = value.map(|value| json!({"key": CORES_TAINT, "value": value, "effect": "NoSchedule"}));
+        let metadata = json!({"namespace": "prod", "name": "r", "uid": "r", "generation": self.counter});
+        let spec = json!({"groupKinds": ["MachineDeployment"], "taints": Vec::from_iter(taint)});
+        model.servers.put(Object::NodeLabelPolicy(parse(json!({"metadata": metadata, "spec": spec}))));
+    }
+
+    pub(super) fn ask_for_denied_keys(&mut self, servers: &mut Servers, asks: bool) {
+        self.asks_for_denied_keys = asks;
+        let mut deployment = servers.group(&Kind::MachineDeployment, "live-md");
+        for key in [DENIED_ON_MACHINES, DENIED_ON_NODES] {
+            set(&mut deployment.meta.labels, &key.parse().unwrap(), asks.then_some(1));
+        }
+        servers.put(Object::MachineDeployment(deployment));
+    }
+
+    /// The policy is away for a moment, as in `kubectl replace --force`, or with its CRD for longer than any grace.
+    fn lose_policy(&mut self, model: &mut Model, with_crd: bool) {
+        // A controller that has never delivered a policy can't know that it is missing.
+        self.wait_for_synced(model);
+        if with_crd {
+            model.servers.set_policy_crd(CrdState::Missing);
+        }
+        let meta = model.servers.inventory.policy(&namespace(), &"p".into()).unwrap().meta.clone();
+        model.servers.delete(Kind::NodeLabelPolicy, &meta);
+        model.run_for(Duration::from_secs(1));
+        if with_crd {
+            model.servers.add_machine("live");
+            model.run_for(Duration::from_secs(8));
+            model.servers.set_policy_crd(CrdState::Installed);
+            model.restart();
+            model.run_for(Duration::from_secs(8));
+        }
+        self.put_policy(&mut model.servers);
+    }
+
     fn write(&mut self, servers: &mut Servers, home: Home, key: &LabelKey, value: Option<u32>) {
         if home == Home::Policy {
             set(&mut self.policy_labels, key, value);
@@ -97,9 +141,17 @@ impl Operator {
         self.give(&mut model.servers, KEYS[0].parse().unwrap(), Home::Group);
     }
 
+    pub(super) fn let_core_deliver(&self, model: &mut Model) {
+        model.servers.core_reaches_nodes |= self.outranked_by_core;
+    }
+
     /// Ends any outage, and waits as `status --wait` does.
-    pub(super) fn wait_for_synced(model: &mut Model) {
+    pub(super) fn wait_for_synced(&mut self, model: &mut Model) {
         model.end_outages();
+        self.let_core_deliver(model);
+        if self.asks_for_denied_keys {
+            self.ask_for_denied_keys(&mut model.servers, false);
+        }
         for _ in 0..600 {
             if model.servers.reports_are_fresh_and_synced() {
                 return;
@@ -120,7 +172,7 @@ impl Operator {
             }
             (Some((old, value)), 1) if old != home => {
                 self.write(&mut model.servers, home, &key, Some(value));
-                Self::wait_for_synced(model);
+                self.wait_for_synced(model);
                 self.write(&mut model.servers, old, &key, None);
                 model.servers.judge.established.push(key.clone());
                 self.wanted.insert(key, (home, value));
@@ -154,7 +206,7 @@ impl Operator {
         let key: LabelKey = KEYS[model.rng.usize(..KEYS.len())].parse().unwrap();
         let home = [Home::Template, Home::Group, Home::Policy][model.rng.usize(..3)];
         let node = model.rng.choice(model.servers.nodes.values()).unwrap().clone();
-        let choice = model.rng.u8(..29);
+        let choice = model.rng.u8(..34);
         let servers = &mut model.servers;
         println!("{} act {choice}: {key} {home:?} {} {:?}", model.now, node.name, self.wanted.get(&key));
         match choice {
@@ -191,6 +243,9 @@ impl Operator {
             11 => self.offer_selector_keys(servers, home),
             12 | 13 => model.expire_a_watch(),
             14 => self.edit_behind_a_late_watch(model, &key),
+            15 | 16 => self.offer_cores_taint(model),
+            17 => self.ask_for_denied_keys(servers, !self.asks_for_denied_keys),
+            18 | 19 => self.lose_policy(model, choice == 19),
             _ => {
                 let home = if key.as_str() == "taint-e" { Home::Policy } else { home };
                 self.edit(model, key, home);

@@ -7,7 +7,8 @@ use capi_label_sync_access::Failure;
 use capi_label_sync_api::record::Record;
 use capi_label_sync_api::view::{Machine, Node};
 use capi_label_sync_api::{LabelKey, Labels, ResourceVersion, Uid, names};
-use kube::api::Patch;
+use json_patch::{Patch as JsonPatch, PatchOperation};
+use kube::api::{ObjectMeta, Patch};
 use serde_json::{Value, json};
 
 use crate::engine::fixtures::parse;
@@ -63,15 +64,68 @@ pub fn machine(old: &Machine, patch: &Patch<Value>) -> Result<Machine, Failure> 
     Ok(new)
 }
 
+/// The first request of a checked write. It takes what it changes from every manager that had applied it.
+pub fn machine_tested(
+    old: &Machine,
+    patch: impl FnOnce(&ObjectMeta) -> JsonPatch,
+) -> Result<Machine, Failure> {
+    let record = old.record.as_ref().unwrap().to_annotation();
+    let annotations = record.map(|record| json!({names::RECORD.as_str(): record}));
+    let metadata = json!({"uid": old.meta.uid, "labels": old.meta.labels, "annotations": annotations});
+    let mut stored = json!({"metadata": metadata});
+    json_patch(&mut stored, &patch(&parse(metadata)))?;
+    let mut new = old.clone();
+    new.meta.labels = parse(stored["metadata"]["labels"].take());
+    new.record = Record::parse(stored["metadata"]["annotations"][names::RECORD.as_str()].as_str());
+    let is_unchanged = |key: &LabelKey| new.meta.labels.get(key) == old.meta.labels.get(key);
+    new.claimed_labels.retain(is_unchanged);
+    new.core_labels.retain(is_unchanged);
+    Ok(new)
+}
+
+/// Unlike the RFC, an API server lets a test for `null` pass on a member that is absent.
+fn json_patch(stored: &mut Value, patch: &JsonPatch) -> Result<(), Failure> {
+    for operation in patch.iter() {
+        if let PatchOperation::Test(test) = operation {
+            let parent = test.path.parent().and_then(|parent| stored.pointer(parent.as_str()));
+            let found = stored.pointer(test.path.as_str()).unwrap_or(&Value::Null);
+            if parent.is_none_or(Value::is_null) || *found != test.value {
+                return Err(Failure::Conflict);
+            }
+        } else {
+            json_patch::patch(stored, std::slice::from_ref(operation)).unwrap();
+        }
+    }
+    Ok(())
+}
+
+/// What is empty is left out, as an API server leaves it out.
+fn stored_node(node: &Node) -> Value {
+    let mut annotations = node.annotations.clone();
+    annotations.extend(node.core_list_text().map(|list| (names::CORE_LIST.as_str().into(), list)));
+    let mut stored =
+        json!({"metadata": {"name": node.name, "uid": node.uid}, "spec": {"providerID": node.provider_id}});
+    for (parent, name, value) in [
+        ("metadata", "labels", json!(node.labels)),
+        ("metadata", "annotations", json!(annotations)),
+        ("spec", "taints", json!(node.taints)),
+    ] {
+        if value != json!({}) && value != json!([]) {
+            stored[parent][name] = value;
+        }
+    }
+    stored
+}
+
 pub fn node(old: &Node, patch: &Value) -> Result<Node, Failure> {
     check(patch, &old.uid, &old.resource_version)?;
-    let mut annotations = json!(old.annotations);
-    let listed: Vec<_> = old.core_list.iter().map(LabelKey::as_str).collect();
-    annotations[names::CORE_LIST.as_str()] = listed.join(",").into();
-    let mut stored = json!({
-        "metadata": {"name": old.name, "uid": old.uid, "labels": old.labels, "annotations": annotations},
-        "spec": {"providerID": old.provider_id, "taints": old.taints},
-    });
+    let mut stored = stored_node(old);
     json_patch::merge(&mut stored, patch);
+    Ok(parse(stored))
+}
+
+pub fn node_tested(old: &Node, patch: &JsonPatch) -> Result<Node, Failure> {
+    let mut stored = stored_node(old);
+    json_patch(&mut stored, patch)?;
     Ok(parse(stored))
 }

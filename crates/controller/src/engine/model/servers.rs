@@ -2,17 +2,19 @@
 
 use std::collections::BTreeMap;
 
+use capi_label_sync_access::tested::{self, Disown};
 use capi_label_sync_access::{Failure, NodeEvent, Watched, patch};
-use capi_label_sync_api::report::NodeLabelReport;
+use capi_label_sync_api::report::{CrdState, NodeLabelReport, PolicyCrd};
 use capi_label_sync_api::view::{Group, Machine, Meta, Node, Report};
 use capi_label_sync_api::{Name, ResourceVersion, names};
-use capi_label_sync_plan::{Installation, Inventory, Kind, MachineChange, NodeChange, Object};
+use capi_label_sync_plan::{Installation, Inventory, Kind, MachineChange, NodeChange, Object, Precondition};
 use kube::api::{ApiResource, GroupVersionKind};
 use serde_json::json;
 
-use super::judge::{Judge, UNSELECTED};
+use super::judge::{CORES_TAINT, CORES_VALUE, DENIED_ON_MACHINES, DENIED_ON_NODES, Judge, UNSELECTED};
 use super::patches;
-use crate::engine::fixtures::{group, meta, namespace, parse, seen};
+use crate::engine::Manner;
+use crate::engine::fixtures::{at, group, meta, namespace, parse, seen};
 
 pub(super) const KINDS: [Kind; 6] = [
     Kind::Cluster,
@@ -27,26 +29,29 @@ pub(super) const KINDS: [Kind; 6] = [
 pub(super) enum Watch {
     Objects(Kind),
     Reports,
+    PolicyCrd,
     Nodes,
 }
 
 impl Watch {
     pub(super) fn of_management() -> impl Iterator<Item = Self> {
-        KINDS.into_iter().map(Self::Objects).chain([Self::Reports])
+        KINDS.into_iter().map(Self::Objects).chain([Self::Reports, Self::PolicyCrd])
     }
 
-    pub(super) fn listing(&self) -> Event {
-        match self {
+    pub(super) fn listing(&self) -> Option<Event> {
+        Some(match self {
+            Self::PolicyCrd => return None,
             Self::Objects(kind) => Event::Object(kind.clone(), Watched::Listing),
             Self::Reports => Event::Report(Watched::Listing),
             Self::Nodes => Event::Node(NodeEvent::Listing),
-        }
+        })
     }
 }
 
 pub(super) enum Event {
     Object(Kind, Watched<Object>),
     Report(Watched<Report>),
+    PolicyCrd(PolicyCrd),
     Node(NodeEvent),
 }
 
@@ -55,6 +60,7 @@ impl Event {
         match self {
             Self::Object(kind, _) => Watch::Objects(kind.clone()),
             Self::Report(_) => Watch::Reports,
+            Self::PolicyCrd(_) => Watch::PolicyCrd,
             Self::Node(_) => Watch::Nodes,
         }
     }
@@ -88,6 +94,7 @@ impl Servers {
             core_reaches_nodes: true,
             version: 0,
         };
+        servers.set_policy_crd(CrdState::Installed);
         for cluster in ["live", "dead"] {
             let deployment = format!("{cluster}-md");
             let set = format!("{cluster}-ms");
@@ -96,6 +103,8 @@ impl Servers {
                 let mut group = group(kind, cluster, &metadata);
                 let absent = json!({"key": UNSELECTED, "operator": "DoesNotExist"});
                 group.selector = parse(json!({"matchLabels": {"pool": "gpu"}, "matchExpressions": [absent]}));
+                let id = format!("{CORES_TAINT}:NoSchedule").parse().unwrap();
+                group.template_extras.taints.insert(id, CORES_VALUE.parse().unwrap());
                 group
             };
             servers.put(Object::MachineDeployment(selecting("MachineDeployment", meta(&deployment, None))));
@@ -117,6 +126,14 @@ impl Servers {
     fn next_version(&mut self) -> ResourceVersion {
         self.version += 1;
         self.version.to_string().as_str().into()
+    }
+
+    /// Each that is installed is newer than the last.
+    pub(super) fn set_policy_crd(&mut self, state: CrdState) {
+        self.version += 1;
+        let created = (state == CrdState::Installed).then(|| at(1000 * i64::try_from(self.version).unwrap()));
+        self.inventory.set_policy_crd(PolicyCrd::new(state, created));
+        self.list(&Watch::PolicyCrd);
     }
 
     pub(super) fn group(&self, kind: &Kind, name: &str) -> Group {
@@ -162,6 +179,7 @@ impl Servers {
                 }
                 self.announce_report(Watched::Listed);
             }
+            Watch::PolicyCrd => self.events.push(Event::PolicyCrd(self.inventory.policy_crd())),
             Watch::Nodes => {
                 self.events.push(Event::Node(NodeEvent::Listed(self.nodes.values().cloned().collect())));
             }
@@ -220,12 +238,14 @@ impl Servers {
     pub(super) fn add_machine(&mut self, cluster: &str) {
         let name = format!("m{}", self.next_version());
         let set = format!("{cluster}-ms");
-        let template = self.group(&Kind::MachineSet, &set).template_labels.valid;
+        let Group { template_labels, template_extras, .. } = self.group(&Kind::MachineSet, &set);
+        let template = template_labels.valid;
         let spec = json!({"clusterName": cluster, "providerID": name});
         let mut machine: Machine =
             parse(json!({"metadata": meta(&name, Some(("MachineSet", &set))), "spec": spec}));
         machine.core_labels = template.keys().cloned().collect();
         machine.meta.labels = template;
+        machine.core_extras = template_extras;
         self.put(Object::Machine(machine));
         if cluster == "live" {
             self.register(&name);
@@ -242,14 +262,36 @@ impl Servers {
         self.inventory.machine(&namespace(), name).cloned().ok_or(Failure::NotFound)
     }
 
-    pub(super) fn write_machine(&mut self, meta: &Meta, change: &MachineChange) -> Result<Machine, Failure> {
+    pub(super) fn write_machine(
+        &mut self,
+        planned: &Machine,
+        change: &MachineChange,
+        manner: &Manner,
+    ) -> Result<Machine, Failure> {
+        let meta = &planned.meta;
         let old = self.machine(&meta.name)?;
         let resource =
             ApiResource::from_gvk(&GroupVersionKind::gvk(names::CORE_API_GROUP, "v1beta2", "Machine"));
-        let (_, patch) = patch::machine(&resource, meta, change);
-        let new = patches::machine(&old, &patch)?;
+        let new = match manner {
+            Manner::Versioned => patches::machine(&old, &patch::machine(&resource, meta, change).1)?,
+            Manner::Checked { .. } if !old.same_but_for_status(planned) => return Err(Failure::Conflict),
+            Manner::Checked { disown } => {
+                let written = patches::machine_tested(&old, |live| {
+                    tested::machine(live, change, Disown::Labels(disown))
+                })?;
+                match patch::machine_claim(&resource, meta, change) {
+                    Some(claim) => patches::machine(&written, &claim)?,
+                    None => written,
+                }
+            }
+        };
+        if old.meta.labels.get(DENIED_ON_MACHINES) != new.meta.labels.get(DENIED_ON_MACHINES) {
+            return Err(Failure::Forbidden);
+        }
         Judge::machine_written(&old, &new);
-        self.put(Object::Machine(new));
+        if new != old {
+            self.put(Object::Machine(new));
+        }
         self.machine(&meta.name)
     }
 
@@ -257,10 +299,16 @@ impl Servers {
         &mut self,
         sent: &Node,
         change: &NodeChange,
-        conditional: bool,
+        precondition: Option<&Precondition>,
     ) -> Result<Node, Failure> {
         let old = self.nodes.get(&sent.name).ok_or(Failure::NotFound)?.clone();
-        let new = patches::node(&old, &patch::node(sent, change, conditional))?;
+        let new = match precondition {
+            Some(precondition) => patches::node_tested(&old, &tested::node(sent, change, precondition))?,
+            None => patches::node(&old, &patch::node(sent, change, false))?,
+        };
+        if new.labels.contains_key(DENIED_ON_NODES) {
+            return Err(Failure::Rejected(422));
+        }
         self.judge.node_written(&old, &new, "the controller");
         Ok(self.put_node(new))
     }

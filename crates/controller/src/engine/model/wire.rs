@@ -56,7 +56,8 @@ pub(super) struct Model {
 }
 
 fn engine() -> Engine {
-    let feeds = KINDS.map(|kind| Feed::Objects(kind, None)).into_iter().chain([Feed::Reports]);
+    let feeds =
+        KINDS.map(|kind| Feed::Objects(kind, None)).into_iter().chain([Feed::Reports, Feed::PolicyCrd]);
     Engine::new(Settings::default(), "here".into(), feeds.collect())
 }
 
@@ -153,7 +154,7 @@ impl Model {
             return;
         }
         self.broken.remove(watch);
-        if let Some(listing) = self.input(watch.listing()) {
+        if let Some(listing) = watch.listing().and_then(|event| self.input(event)) {
             self.engine.handle(listing, self.now);
         }
         self.servers.list(watch);
@@ -198,6 +199,7 @@ impl Model {
         Some(match event {
             Event::Object(kind, event) => Input::Object(kind, None, event),
             Event::Report(event) => Input::Report(event),
+            Event::PolicyCrd(crd) => Input::PolicyCrd(crd),
             Event::Node(event) => Input::Node(cluster_key("live"), self.link?, event),
         })
     }
@@ -231,23 +233,23 @@ impl Model {
 
     fn serve(&mut self, request: Request) -> Done {
         match request {
-            Request::WriteMachine { member, machine, change } => {
+            Request::WriteMachine { member, machine, change, manner } => {
                 self.writes.machines += 1;
-                println!("{} {} {change:?}", self.now, machine.name);
+                println!("{} {} {change:?}", self.now, machine.meta.name);
                 Done::WriteMachine(
                     member,
-                    self.unreliably(|servers| servers.write_machine(&machine, &change)),
+                    self.unreliably(|servers| servers.write_machine(&machine, &change, &manner)),
                 )
             }
             Request::WriteNode { member, .. } if self.is_workload_down => {
                 Done::WriteNode(member, Err(Failure::Unreachable))
             }
-            Request::WriteNode { member, node, change, conditional } => {
+            Request::WriteNode { member, node, change, precondition } => {
                 self.writes.nodes += 1;
                 println!("{} {} {change:?}", self.now, node.name);
                 Done::WriteNode(
                     member,
-                    self.unreliably(|servers| servers.write_node(&node, &change, conditional)),
+                    self.unreliably(|servers| servers.write_node(&node, &change, precondition.as_ref())),
                 )
             }
             Request::ReadMachine { member, name } => {

@@ -3,23 +3,27 @@
 mod boot;
 mod doubt;
 mod log;
+mod presence;
 mod side;
 mod standing;
 mod writes;
 
 use capi_label_sync_access::Failure;
-use capi_label_sync_api::record::{PolicyRef, Record, RecordError};
+use capi_label_sync_api::ProviderId;
+use capi_label_sync_api::record::{Record, RecordError};
 use capi_label_sync_api::view::{Machine, Node};
 use capi_label_sync_plan::{
     Contests, Context, Edit, GroupPlan, Issue, LabelClock, Member, NodeLookup, NodeWrite, Outcome, Plan,
-    PoolShare, plan, would_change,
+    PoolShare, Trial, plan, trials,
 };
 use jiff::Timestamp;
 
 use self::boot::Boot;
 use self::log::DryRunLog;
 pub use self::log::describe;
+use self::presence::Presence;
 use self::standing::Standing;
+pub use self::writes::Finished;
 use self::writes::Writes;
 use super::confirm::Confirmation;
 use super::env::Env;
@@ -33,7 +37,10 @@ pub struct GroupView<'a> {
     pub plan: &'a GroupPlan,
     pub template_clock: &'a LabelClock,
     pub pool_record: Result<&'a Record, RecordError>,
+    pub pool_record_written: Option<Timestamp>,
     pub confirmation: &'a Confirmation,
+    /// Why some member keeps the keys of a policy that is not here.
+    pub awaits: Option<&'a Issue>,
 }
 
 pub struct Planned {
@@ -53,7 +60,9 @@ pub struct MemberState {
     standing: Standing,
     contests: Contests,
     machine_clock: LabelClock,
+    core_extras_changed: Timestamp,
     boot: Boot,
+    presence: Presence,
     /// Since when the plan has had something to remove.
     removing_since: Option<Timestamp>,
     dry_run_log: DryRunLog,
@@ -67,7 +76,9 @@ impl MemberState {
             standing: Standing::default(),
             contests: Contests::new(),
             machine_clock: LabelClock::new(now),
+            core_extras_changed: now,
             boot: Boot::default(),
+            presence: Presence::default(),
             removing_since: None,
             dry_run_log: DryRunLog::default(),
         }
@@ -89,13 +100,18 @@ impl MemberState {
         self.standing.outcome()
     }
 
-    /// The dry-run policies that would change the Node.
-    pub fn would_change(&self) -> &[PolicyRef] {
-        self.standing.would_change()
+    /// What the dry-run policies would do to the Node.
+    pub fn trials(&self) -> &[Trial] {
+        self.standing.trials()
     }
 
     pub fn pool_share(&self) -> PoolShare<'_> {
         PoolShare { record: self.standing.record(), node_write_under_way: self.writes.is_writing_node() }
+    }
+
+    /// It was planned with a providerID, and no Node had that.
+    pub fn is_without_node(&self) -> bool {
+        self.presence.first_seen_provided().is_some() && !self.outcome().has_node
     }
 
     pub fn is_removing(&self) -> bool {
@@ -109,6 +125,10 @@ impl MemberState {
         } else {
             self.machine_clock = LabelClock::new(env.now);
             self.contests = Contests::new();
+            self.presence = Presence::default();
+        }
+        if old.core_extras != new.core_extras {
+            self.core_extras_changed = env.now;
         }
         self.writes.machine_changed();
     }
@@ -125,7 +145,7 @@ impl MemberState {
         &mut self,
         group: GroupView<'_>,
         member: Member<'_>,
-        node: NodeLookup<'_>,
+        (node, near_miss): (NodeLookup<'_>, Option<&ProviderId>),
         env: &mut Env<'_>,
     ) -> Planned {
         if let Some(node) = node.node() {
@@ -134,9 +154,14 @@ impl MemberState {
             }
             self.boot.observe(node, env.now);
         }
-        let context = self.context(group, env);
-        let mut plan = plan(group.plan, member, node, &context);
-        let would_change = would_change(group.plan, member, node, &context, &plan);
+        self.presence.observe(member, node, env.now);
+        let mut plan = loop {
+            let plan = plan(group.plan, member, node, &self.context(group, near_miss, env));
+            if !self.writes.skip_idle_steps(&plan) {
+                break plan;
+            }
+        };
+        let trials = trials(group.plan, member, node, &self.context(group, near_miss, env), &plan);
 
         if plan.removes {
             self.removing_since.get_or_insert(env.now);
@@ -159,12 +184,17 @@ impl MemberState {
             env.outbox.push(Action::Synced(took));
         }
         let record = member.machine().is_none().then(|| plan.record.clone());
-        let is_news = self.standing.replace(plan.outcome.clone(), would_change, record);
+        let is_news = self.standing.replace(plan.outcome.clone(), trials, record);
         let wake_at = self.writes.retry_at(env.now).into_iter().chain(plan.wake_at).min();
         Planned { plan, is_news, awaits_confirmation, wake_at }
     }
 
-    fn context<'a>(&'a self, group: GroupView<'a>, env: &Env<'_>) -> Context<'a> {
+    fn context<'a>(
+        &'a self,
+        group: GroupView<'a>,
+        near_miss: Option<&'a ProviderId>,
+        env: &Env<'a>,
+    ) -> Context<'a> {
         let mut context = Context::at(env.now);
         context.head_start = env.settings.head_start;
         context.machine_clock = Some(&self.machine_clock);
@@ -173,6 +203,15 @@ impl MemberState {
         context.may_remove = self.may_remove(group, env);
         context.rebooted = self.boot.rebooted();
         context.pool_record = group.pool_record;
+        context.pool_record_written = group.pool_record_written;
+        context.deletions = Some(env.deletions);
+        context.group_awaits = group.awaits;
+        (context.machine_denials, context.node_denials) = self.writes.denials();
+        context.node_in_doubt = self.writes.is_node_in_doubt();
+        context.core_extras_changed = Some(self.core_extras_changed);
+        context.near_miss = near_miss;
+        context.node_last_seen = self.presence.lost_node();
+        context.first_seen_provided = self.presence.first_seen_provided();
         context
     }
 
@@ -213,8 +252,8 @@ impl MemberState {
         match job {
             Job::WriteNode => {
                 let node = node?;
-                let NodeWrite { change, conditional, .. } = self.writes.start_node_write(&plan, now)?;
-                Some(Request::WriteNode { member, node: node.clone(), change, conditional })
+                let NodeWrite { change, precondition, .. } = self.writes.start_node_write(&plan, now)?;
+                Some(Request::WriteNode { member, node: node.clone(), change, precondition })
             }
             Job::Management(MachineJob::Read) => {
                 let name = machine?.meta.name.clone();
@@ -222,31 +261,36 @@ impl MemberState {
             }
             Job::Management(MachineJob::Write | MachineJob::Tidy) => {
                 let machine = machine?;
-                let change = self.writes.start_machine_write(plan, now)?;
-                Some(Request::WriteMachine { member, machine: machine.meta.clone(), change })
+                let (change, manner) = self.writes.start_machine_write(plan, now)?;
+                Some(Request::WriteMachine { member, machine: Box::new(machine.clone()), change, manner })
             }
         }
     }
 
-    /// Returns what was written.
-    pub fn machine_written(&mut self, failure: Option<Failure>, now: Timestamp) -> Option<Vec<Edit>> {
-        let edits = self.writes.finish_machine_write(failure, now)?;
-        self.contests.wrote(&edits, now);
-        Some(edits)
+    pub fn machine_written(&mut self, failure: Option<Failure>, now: Timestamp) -> Finished<Vec<Edit>> {
+        let finished = self.writes.finish_machine_write(failure, now);
+        if let Finished::Written(edits) = &finished {
+            self.contests.wrote(edits, now);
+        }
+        finished
     }
 
     pub fn machine_read(&mut self, failure: Option<Failure>, now: Timestamp) {
         self.writes.finish_read(failure, now);
     }
 
-    /// Returns what was written.
-    pub fn node_written(&mut self, failure: Option<Failure>, now: Timestamp) -> Option<NodeWrite> {
-        let write = self.writes.finish_node_write(failure, now)?;
-        self.contests.wrote(&write.change.edits, now);
-        if write.change.edits.iter().any(|edit| matches!(edit, Edit::Taint(_, Some(_)))) {
-            self.boot.dealt_with();
+    pub fn node_written(&mut self, failure: Option<Failure>, now: Timestamp) -> Finished<NodeWrite> {
+        let finished = self.writes.finish_node_write(failure, now);
+        if let Finished::Written(write) = &finished {
+            self.contests.wrote(&write.change.edits, now);
+            let adds_restart_taint =
+                write.change.edits.iter().any(|edit| matches!(edit, Edit::Taint(_, Some(_))));
+            // A search for a denied key sends a reboot's taints in parts.
+            if adds_restart_taint && self.writes.denials().1.is_empty() {
+                self.boot.dealt_with();
+            }
         }
-        Some(write)
+        finished
     }
 }
 
@@ -270,9 +314,16 @@ mod tests {
             plan: &plan,
             template_clock: &template_clock,
             pool_record: Ok(&record),
+            pool_record_written: None,
             confirmation,
+            awaits: None,
         };
-        state.plan(group, Member::Instance(&"i".into()), NodeLookup::Found(&node), &mut Bench::new([]).at(ms))
+        state.plan(
+            group,
+            Member::Instance(&"i".into()),
+            (NodeLookup::Found(&node), None),
+            &mut Bench::new([]).at(ms),
+        )
     }
 
     fn read_at(ms: i64, result: Result<bool, Failure>) -> Confirmation {

@@ -47,6 +47,15 @@ impl<T> Side<T> {
         }
     }
 
+    pub fn in_flight(&self) -> Option<&T> {
+        if let State::InFlight(request) = &self.state { Some(request) } else { None }
+    }
+
+    /// Ends a request that neither succeeded nor counts as a failure. The next may start at once.
+    pub fn start_over(&mut self) {
+        self.state = State::Idle;
+    }
+
     pub fn may_start(&self, now: Timestamp) -> bool {
         !self.is_in_flight() && self.retry_at(now).is_none()
     }

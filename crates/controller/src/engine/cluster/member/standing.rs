@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use capi_label_sync_api::record::{PolicyRef, Record};
-use capi_label_sync_plan::Outcome;
+use capi_label_sync_api::record::Record;
+use capi_label_sync_plan::{Outcome, Trial};
 use jiff::Timestamp;
 
 #[derive(Debug, Default)]
 pub struct Standing {
     outcome: Outcome,
-    would_change: Vec<PolicyRef>,
+    trials: Vec<Trial>,
     /// An instance's share of its pool's record. Boxed, since most members are Machines.
     record: Option<Box<Record>>,
     /// Since when a Node that was in sync has not been.
@@ -21,8 +21,8 @@ impl Standing {
         &self.outcome
     }
 
-    pub fn would_change(&self) -> &[PolicyRef] {
-        &self.would_change
+    pub fn trials(&self) -> &[Trial] {
+        &self.trials
     }
 
     pub fn record(&self) -> Option<&Record> {
@@ -40,16 +40,10 @@ impl Standing {
     }
 
     /// Says whether anything is different.
-    pub fn replace(
-        &mut self,
-        outcome: Outcome,
-        would_change: Vec<PolicyRef>,
-        record: Option<Record>,
-    ) -> bool {
-        let is_news =
-            self.outcome != outcome || self.would_change != would_change || self.record() != record.as_ref();
+    pub fn replace(&mut self, outcome: Outcome, trials: Vec<Trial>, record: Option<Record>) -> bool {
+        let is_news = self.outcome != outcome || self.trials != trials || self.record() != record.as_ref();
         self.outcome = outcome;
-        self.would_change = would_change;
+        self.trials = trials;
         self.record = record.map(Box::new);
         is_news
     }

@@ -1,12 +1,16 @@
 //! The order of one member's requests: which of them may be under way together.
 
 use capi_label_sync_access::Failure;
-use capi_label_sync_plan::{Edit, Issue, MachineChange, NodeWrite, Plan, Resource, Setbacks};
+use capi_label_sync_plan::{Denials, Edit, Issue, MachineChange, NodeWrite, Plan, Resource, Setbacks};
 use jiff::Timestamp;
 
 use super::doubt::Doubt;
 use super::side::Side;
 use crate::engine::cluster::lane::{Job, MachineJob};
+use crate::engine::message::Manner;
+
+/// One lost race is chance. After this many, the Machine's status may be changing faster than we can write.
+const CONFLICTS_TO_CHECK: u32 = 2;
 
 #[derive(Debug, Default)]
 pub struct Writes {
@@ -15,9 +19,63 @@ pub struct Writes {
     read: Side<()>,
     node: Side<NodeWrite>,
     doubt: Doubt,
+    machine_denials: Denials,
+    node_denials: Denials,
+    /// A write may have reached the Node, and no later answer or list has shown it.
+    is_node_in_doubt: bool,
+}
+
+/// How a write ended.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Finished<T> {
+    Written(T),
+    Failed,
+    /// It was rejected, and that narrows down which key is denied.
+    Searching,
+}
+
+fn finish<T>(
+    (side, denials): (&mut Side<T>, &mut Denials),
+    edits_of: fn(&T) -> &[Edit],
+    failure: Option<Failure>,
+    now: Timestamp,
+) -> Finished<T> {
+    if let Some(rejection) = failure.filter(|failure| failure.is_rejection())
+        && side.in_flight().is_some_and(|sent| denials.rejected(edits_of(sent), &rejection.to_string(), now))
+    {
+        side.start_over();
+        return Finished::Searching;
+    }
+    let Some(written) = side.finish(failure, now) else { return Finished::Failed };
+    denials.accepted(edits_of(&written));
+    Finished::Written(written)
+}
+
+/// Whether the server may have carried out a request that failed so.
+fn may_have_landed(failure: Failure) -> bool {
+    let was_turned_down = matches!(failure, Failure::Throttled | Failure::Unauthorized);
+    !(was_turned_down || failure.is_race() || failure.is_rejection())
 }
 
 impl Writes {
+    /// The Machine's, then the Node's.
+    pub fn denials(&self) -> (&Denials, &Denials) {
+        (&self.machine_denials, &self.node_denials)
+    }
+
+    pub fn is_node_in_doubt(&self) -> bool {
+        self.is_node_in_doubt
+    }
+
+    /// Moves each search past a step that this plan has no use for. Says whether to plan again.
+    pub fn skip_idle_steps(&mut self, plan: &Plan) -> bool {
+        let on_machine = plan.machine.is_none() && !self.machine.is_in_flight();
+        let on_node = plan.node.is_none() && !self.node.is_in_flight();
+        let machine_moved = on_machine && self.machine_denials.nothing_to_write(&plan.denied);
+        let node_moved = on_node && self.node_denials.nothing_to_write(&plan.denied);
+        machine_moved || node_moved
+    }
+
     fn may_write_machine(&self, now: Timestamp) -> bool {
         // A record must not lose a key while a write that adds it to the Node is under way.
         self.machine.may_start(now) && !self.node.is_in_flight() && !self.read.is_in_flight()
@@ -31,10 +89,8 @@ impl Writes {
     }
 
     fn setbacks(&self) -> Setbacks {
-        let failures = self.node.failures();
         Setbacks {
-            refusals: if failures.refusal().is_some() { failures.count() } else { 0 },
-            was_rejected: matches!(failures.refusal(), Some(Failure::Rejected(_))),
+            refusals: self.node.failures().conflicts(),
             machine_in_doubt: self.doubt.remains(),
             overtaken_reads: self.doubt.overtaken_reads(),
         }
@@ -44,8 +100,9 @@ impl Writes {
         plan.node.is_some() && plan.needs_machine_read(self.setbacks())
     }
 
+    /// Whether the Node may have, or be about to get, a key that our copy lacks.
     pub fn is_writing_node(&self) -> bool {
-        self.node.is_in_flight()
+        self.node.is_in_flight() || self.is_node_in_doubt
     }
 
     /// When the first backoff ends.
@@ -70,6 +127,7 @@ impl Writes {
 
     pub fn reconnected(&mut self) {
         self.doubt.node_moved();
+        self.is_node_in_doubt = false;
         self.node.forget_failures();
     }
 
@@ -77,6 +135,9 @@ impl Writes {
     pub fn planned(&mut self, plan: &Plan, node_is_known: bool) {
         if node_is_known && plan.node_bears_out_machine() {
             self.doubt.node_agrees();
+        }
+        if !plan.outcome.has_node {
+            self.is_node_in_doubt = false;
         }
         if plan.node.is_none() {
             self.doubt.forget_overtaken_reads();
@@ -133,13 +194,15 @@ impl Writes {
         }
     }
 
-    pub fn start_machine_write(&mut self, plan: Plan, now: Timestamp) -> Option<MachineChange> {
+    pub fn start_machine_write(&mut self, plan: Plan, now: Timestamp) -> Option<(MachineChange, Manner)> {
         if !self.may_write_machine(now) {
             return None;
         }
         let change = plan.machine?;
+        let is_checked =
+            !plan.disowned.is_empty() || self.machine.failures().conflicts() >= CONFLICTS_TO_CHECK;
         self.machine.start(plan.machine_edits);
-        Some(change)
+        Some((change, if is_checked { Manner::Checked { disown: plan.disowned } } else { Manner::Versioned }))
     }
 
     /// Says whether it started.
@@ -162,9 +225,8 @@ impl Writes {
         Some(write)
     }
 
-    /// Returns what was written.
-    pub fn finish_machine_write(&mut self, failure: Option<Failure>, now: Timestamp) -> Option<Vec<Edit>> {
-        self.machine.finish(failure, now)
+    pub fn finish_machine_write(&mut self, failure: Option<Failure>, now: Timestamp) -> Finished<Vec<Edit>> {
+        finish((&mut self.machine, &mut self.machine_denials), Vec::as_slice, failure, now)
     }
 
     pub fn finish_read(&mut self, failure: Option<Failure>, now: Timestamp) {
@@ -173,9 +235,10 @@ impl Writes {
         }
     }
 
-    /// Returns what was written.
-    pub fn finish_node_write(&mut self, failure: Option<Failure>, now: Timestamp) -> Option<NodeWrite> {
-        self.node.finish(failure, now)
+    pub fn finish_node_write(&mut self, failure: Option<Failure>, now: Timestamp) -> Finished<NodeWrite> {
+        self.is_node_in_doubt =
+            failure.is_some_and(|failure| self.is_node_in_doubt || may_have_landed(failure));
+        finish((&mut self.node, &mut self.node_denials), |write| &write.change.edits, failure, now)
     }
 }
 

@@ -1,21 +1,24 @@
 //! A Cluster's groups and members: who is in which, and whom each event concerns.
 
+mod answers;
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use capi_label_sync_access::Failure;
 use capi_label_sync_api::record::{Record, RecordError};
-use capi_label_sync_api::report::NodeCounts;
-use capi_label_sync_api::view::{Machine, Node, Report};
-use capi_label_sync_api::{GroupId, GroupKind, Name, ProviderId};
-use capi_label_sync_plan::{GroupPlan, Inventory, Kind, Member, Membership, NodeLookup, Plan};
+use capi_label_sync_api::view::{Machine, Report};
+use capi_label_sync_api::{GroupKind, Name, ProviderId};
+use capi_label_sync_plan::{GroupPlan, Inventory, Issue, Member, Membership, NodeLookup, Plan, is_near_miss};
 use jiff::Timestamp;
 
+use self::answers::Addressee;
 use super::agenda::Agenda;
 use super::env::Env;
 use super::group::GroupState;
-use super::lane::{Job, Priority};
+use super::lane::Job;
 use super::link::Link;
-use super::member::{MemberState, describe};
+use super::member::MemberState;
+use super::turns::{Priority, Ticket};
 use crate::engine::ids::{ClusterKey, GroupKey, MemberId};
 use crate::engine::message::{Action, Request};
 use crate::engine::policy_status::PolicyShare;
@@ -27,6 +30,8 @@ pub struct Roster {
     cluster: ClusterKey,
     groups: BTreeMap<GroupKey, GroupState>,
     members: Members,
+    /// Those of `members` whose owner is unknown.
+    ownerless: BTreeSet<MemberId>,
 }
 
 fn members_of<'a>(
@@ -43,15 +48,29 @@ fn instances_of(members: &Members, key: &GroupKey) -> impl Iterator<Item = Membe
 
 impl Roster {
     pub fn new(cluster: ClusterKey) -> Self {
-        Self { cluster, groups: BTreeMap::new(), members: Members::new() }
+        Self { cluster, groups: BTreeMap::new(), members: Members::new(), ownerless: BTreeSet::new() }
     }
 
     pub fn policy_shares(&self) -> impl Iterator<Item = PolicyShare<'_>> {
         self.groups.values().flat_map(GroupState::policy_shares)
     }
 
-    pub fn node_counts(&self) -> impl Iterator<Item = &NodeCounts> {
-        self.groups.values().filter_map(GroupState::node_counts)
+    /// Nothing is written for a member whose owner is missing, so it counts.
+    pub fn out_of_sync(&self) -> u32 {
+        let ownerless = u32::try_from(self.ownerless.len()).unwrap_or(u32::MAX);
+        self.groups.values().map(GroupState::out_of_sync).fold(ownerless, u32::saturating_add)
+    }
+
+    pub fn touch_reports(&mut self, agenda: &mut Agenda) {
+        for group in self.groups.values_mut() {
+            group.touch_report(agenda);
+        }
+    }
+
+    pub fn touch_reports_awaiting_nodes(&mut self, agenda: &mut Agenda) {
+        for group in self.groups.values_mut().filter(|group| group.awaits_nodes()) {
+            group.touch_report(agenda);
+        }
     }
 
     /// Roughly how many keys it takes to plan this member.
@@ -74,13 +93,15 @@ impl Roster {
             }
         }
         for (id, state) in &self.members {
-            if state.group().is_some_and(|key| changed.contains(key)) {
+            // Another pool may have taken the Node that was so nearly this member's.
+            if state.group().is_some_and(|key| changed.contains(key)) || state.outcome().has_near_miss() {
                 agenda.mark_member(id.clone());
             }
         }
         for key in changed {
             agenda.mark_group(key);
         }
+        self.delete_reports_of_adopted_sets(env);
     }
 
     /// Returns the groups that came, went or have other inputs.
@@ -107,24 +128,21 @@ impl Roster {
         }
         for key in gone {
             self.groups.remove(&key);
-            if let Some(id) = key.id() {
-                self.delete_report_if_adopted(id, env);
-            }
             changed.insert(key);
         }
         changed
     }
 
     /// A deleted group's report goes by its ownerReference. One for a MachineSet that was adopted would stay.
-    fn delete_report_if_adopted(&self, id: &GroupId, env: &mut Env<'_>) {
+    fn delete_reports_of_adopted_sets(&self, env: &mut Env<'_>) {
+        if env.settings.dry_run {
+            return;
+        }
         let namespace = self.cluster.namespace();
-        let set = env.inventory.group(&Kind::MachineSet, namespace, &id.name);
-        let is_adopted = id.kind == GroupKind::MachineSet && set.is_some_and(|set| set.meta.owner.is_some());
-        if is_adopted
-            && !env.settings.dry_run
-            && let Some(report) = env.reports.of(namespace, id)
-        {
-            env.outbox.push(Action::DeleteReport(report.meta.clone()));
+        for id in env.inventory.adopted_sets(namespace, self.cluster.name()) {
+            if let Some(report) = env.reports.of(namespace, &id) {
+                env.outbox.push(Action::DeleteReport(report.meta.clone()));
+            }
         }
     }
 
@@ -150,6 +168,7 @@ impl Roster {
         if old.map(claim) != new.map(claim) {
             for id in old.into_iter().chain(new).filter_map(|machine| machine.provider_id.as_ref()) {
                 agenda.mark_members(self.holders_of(id, env.inventory));
+                self.mark_near(id, agenda, env.inventory);
             }
         }
         agenda.mark_member(id);
@@ -162,7 +181,11 @@ impl Roster {
         agenda: &mut Agenda,
         inventory: &Inventory,
     ) {
-        for id in self.holders_of(id, inventory) {
+        let holders = self.holders_of(id, inventory);
+        if !holders.iter().any(|holder| self.members.contains_key(holder)) {
+            self.mark_near(id, agenda, inventory);
+        }
+        for id in holders {
             if let Some(state) = self.members.get_mut(&id) {
                 state.node_changed(relabelled);
             }
@@ -176,6 +199,22 @@ impl Roster {
         }
         if let Some(id) = id {
             agenda.mark_members(self.holders_of(id, inventory));
+            self.mark_near(id, agenda, inventory);
+        }
+    }
+
+    /// Marks the members with no Node of whose providerID this one is a near miss.
+    fn mark_near(&self, id: &ProviderId, agenda: &mut Agenda, inventory: &Inventory) {
+        for (member, _) in self.members.iter().filter(|(_, state)| state.is_without_node()) {
+            let own = match member {
+                MemberId::Machine(name) => {
+                    inventory.machine(self.cluster.namespace(), name).and_then(|it| it.provider_id.as_ref())
+                }
+                MemberId::Instance(own) => Some(own),
+            };
+            if own.is_some_and(|own| is_near_miss(own, id)) {
+                agenda.mark_member(member.clone());
+            }
         }
     }
 
@@ -184,9 +223,7 @@ impl Roster {
             state.reconnected();
             agenda.mark_member(id.clone());
         }
-        for group in self.groups.values_mut() {
-            group.touch_report(agenda);
-        }
+        self.touch_reports(agenda);
     }
 
     /// `record` is `None` when the report was deleted.
@@ -195,8 +232,9 @@ impl Roster {
         key: &GroupKey,
         record: Option<Result<Record, RecordError>>,
         agenda: &mut Agenda,
+        env: &mut Env<'_>,
     ) {
-        let Some(group) = self.groups.get_mut(key) else { return };
+        let Some(group) = self.groups.get_mut(key) else { return self.delete_reports_of_adopted_sets(env) };
         if group.take_record(record) {
             agenda.mark_members(instances_of(&self.members, key));
         }
@@ -237,10 +275,26 @@ impl Roster {
         } else if self.members.remove(id).is_some() {
             agenda.wake_member_at(id, None);
         }
+        if joined.is_none() && self.members.contains_key(id) {
+            self.ownerless.insert(id.clone());
+        } else {
+            self.ownerless.remove(id);
+        }
         if left != joined {
+            if let Some(key) = &left {
+                self.note_awaiting(key, id, None, agenda);
+            }
             for key in left.iter().chain(&joined) {
                 self.touch_report(key, agenda);
             }
+        }
+    }
+
+    fn note_awaiting(&mut self, key: &GroupKey, id: &MemberId, why: Option<&Issue>, agenda: &mut Agenda) {
+        let Some(group) = self.groups.get_mut(key) else { return };
+        if group.note_awaiting(id, why) {
+            let gated = members_of(&self.members, key).filter(|(_, state)| state.outcome().gated);
+            agenda.mark_members(gated.map(|(id, _)| id.clone()));
         }
     }
 
@@ -261,13 +315,18 @@ impl Roster {
         self.place(id, agenda, env);
         let inventory = env.inventory;
         let state = self.members.get_mut(id)?;
-        let group = self.groups.get_mut(state.group()?)?;
+        let key = state.group()?.clone();
+        let group = self.groups.get_mut(&key)?;
         let member = match id {
             MemberId::Machine(name) => Member::Machine(inventory.machine(self.cluster.namespace(), name)?),
             MemberId::Instance(id) => Member::Instance(id),
         };
         let node = inventory.node_of(group.plan(), member, link.nodes());
-        let planned = state.plan(group.view(), member, node, env);
+        let near_miss = match (node, link.nodes()) {
+            (NodeLookup::Absent, Ok(nodes)) => inventory.near_miss(group.plan(), member, nodes),
+            _ => None,
+        };
+        let planned = state.plan(group.view(env), member, (node, near_miss), env);
         if env.settings.dry_run && !link.is_connecting() {
             state.log_dry_run(&planned.plan, member, node.node(), &self.cluster);
         }
@@ -278,6 +337,7 @@ impl Roster {
             group.touch_report(agenda);
         }
         agenda.wake_member_at(id, planned.wake_at);
+        self.note_awaiting(&key, id, planned.plan.awaited_policy.as_ref(), agenda);
         Some((planned.plan, member, node))
     }
 
@@ -288,15 +348,15 @@ impl Roster {
         link: &Link,
         agenda: &mut Agenda,
         env: &mut Env<'_>,
-    ) -> Vec<(Job, Priority)> {
-        let planned = self.plan(id, link, agenda, env);
-        match (planned, self.members.get_mut(id)) {
-            (Some((plan, ..)), Some(state)) if !env.settings.dry_run => {
-                let priority = if plan.outcome.gated { Priority::Gated } else { Priority::Ordinary };
-                state.queue_jobs(&plan, env.now).into_iter().map(|job| (job, priority)).collect()
-            }
-            _ => Vec::new(),
-        }
+    ) -> Vec<(Job, Ticket)> {
+        let Some((plan, ..)) = self.plan(id, link, agenda, env) else { return Vec::new() };
+        let Some(state) = self.members.get_mut(id).filter(|_| !env.settings.dry_run) else {
+            return Vec::new();
+        };
+        let Some(group) = state.group().cloned() else { return Vec::new() };
+        let priority = if plan.outcome.gated { Priority::Gated } else { Priority::Ordinary };
+        let ticket = || Ticket { member: id.clone(), group: group.clone(), priority };
+        state.queue_jobs(&plan, env.now).into_iter().map(|job| (job, ticket())).collect()
     }
 
     /// A job's turn has come. Plans its member afresh, and starts the request if it is still needed.
@@ -324,55 +384,11 @@ impl Roster {
         group.attend(members_of(&self.members, key), link, agenda, env)
     }
 
-    pub fn machine_written(
-        &mut self,
-        id: &MemberId,
-        failure: Option<Failure>,
-        agenda: &mut Agenda,
-        now: Timestamp,
-    ) {
-        agenda.mark_member(id.clone());
-        if let Some(edits) = self.members.get_mut(id).and_then(|state| state.machine_written(failure, now)) {
-            tracing::debug!(cluster = %self.cluster, machine = id.name(), changes = describe(&edits), "wrote Machine");
-        }
-    }
-
-    pub fn machine_read(
-        &mut self,
-        id: &MemberId,
-        failure: Option<Failure>,
-        agenda: &mut Agenda,
-        now: Timestamp,
-    ) {
-        agenda.mark_member(id.clone());
-        if let Some(state) = self.members.get_mut(id) {
-            state.machine_read(failure, now);
-        }
-    }
-
-    pub fn node_written(
-        &mut self,
-        id: &MemberId,
-        result: Result<&Node, Failure>,
-        agenda: &mut Agenda,
-        now: Timestamp,
-    ) {
-        agenda.mark_member(id.clone());
-        let Some(state) = self.members.get_mut(id) else { return };
-        let written = state.node_written(result.err(), now);
-        let mut group = state.group().and_then(|key| self.groups.get_mut(key));
-        // A pool's record doesn't shrink while a write is under way, and now may.
-        if let (MemberId::Instance(_), Some(pool)) = (id, &mut group) {
-            pool.touch_report(agenda);
-        }
-        let (Some(write), Ok(node)) = (written, result) else { return };
-        tracing::info!(cluster = %self.cluster, node = %node.name, changes = describe(&write.change.edits), "wrote Node");
-        for taint in write.expired {
-            tracing::warn!(cluster = %self.cluster, node = %node.name, %taint, "lifted a restart taint whose hold ran out");
-            if let Some(group) = &mut group {
-                group.hold_expired(taint, agenda, now);
-            }
-        }
+    /// The member that a request was for, and its group, as far as they are still here.
+    pub fn addressee(&mut self, id: &MemberId) -> Option<Addressee<'_>> {
+        let state = self.members.get_mut(id)?;
+        let group = state.group().and_then(|key| self.groups.get_mut(key));
+        Some(Addressee { cluster: &self.cluster, state, group })
     }
 
     pub fn confirmed(

@@ -1,6 +1,6 @@
 //! Whom a change marks for planning.
 
-use capi_label_sync_plan::Object;
+use capi_label_sync_plan::{Kind, Object};
 
 use super::*;
 use crate::engine::cluster::bench::Bench;

@@ -1,0 +1,218 @@
+//! One Cluster's part in each round of `release --policy`.
+
+use std::collections::{BTreeSet, HashSet};
+
+use capi_label_sync_access::tested::Disown;
+use capi_label_sync_access::{Error, Management, Workload};
+use capi_label_sync_api::record::{PolicyRef, Record};
+use capi_label_sync_api::view::{Machine, Node, Report};
+use capi_label_sync_api::{Name, Namespace, Uid};
+use capi_label_sync_plan::{
+    Context, GroupPlan, HeadStart, LinkFault, MachineChange, Member, Membership, NodeChange, NodeLookup,
+    Nodes, Precondition, mark_released, release_obstacle, take_back,
+};
+use futures::{StreamExt, stream};
+use jiff::Timestamp;
+
+use crate::fleet::Fleet;
+use crate::release::cluster::{WRITES_AT_ONCE, name_of};
+use crate::release::observer::Observer;
+use crate::release::outcome::{ClusterOutcome, Note};
+
+pub(super) struct PolicyRelease {
+    policy: PolicyRef,
+    namespace: Namespace,
+    name: Name,
+    head_start: HeadStart,
+    observer: Observer,
+    machines_written: HashSet<Uid>,
+    nodes_written: HashSet<Uid>,
+    /// As of the last round.
+    undone: BTreeSet<Note>,
+}
+
+enum Step<'a> {
+    Machine(&'a Machine, MachineChange),
+    Node(&'a Node, NodeChange),
+    PoolRecord(&'a Report, Record),
+    Wait(Timestamp),
+    Stuck(Note),
+}
+
+impl Step<'_> {
+    async fn write(&self, management: &Management, workload: Option<&Workload>) -> Result<(), Error> {
+        match (self, workload) {
+            (Self::Machine(machine, change), _) => {
+                management.write_machine_checked(machine, change, Disown::Labels(&[])).await?;
+            }
+            (Self::Node(node, change), Some(workload)) => {
+                workload.write_node_tested(node, change, &Precondition::default()).await?;
+            }
+            (Self::PoolRecord(report, record), _) => {
+                management.write_pool_record(&report.meta, record).await?
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
+impl PolicyRelease {
+    pub(super) fn new(policy: &PolicyRef, namespace: &Namespace, name: &Name, head_start: HeadStart) -> Self {
+        Self {
+            policy: policy.clone(),
+            namespace: namespace.clone(),
+            name: name.clone(),
+            head_start,
+            observer: Observer::default(),
+            machines_written: HashSet::new(),
+            nodes_written: HashSet::new(),
+            undone: BTreeSet::new(),
+        }
+    }
+
+    /// Takes one step for each Machine and pool, and says when there is another to take.
+    pub(super) async fn advance(
+        &mut self,
+        management: &Management,
+        fleet: &Fleet,
+        is_last: bool,
+    ) -> Option<Timestamp> {
+        let inventory = &fleet.inventory;
+        self.undone.clear();
+        for machine in inventory.machines(&self.namespace, &self.name).filter(|it| !it.meta.deleting) {
+            self.observer.observe(machine, self.head_start);
+            let is_concerned = machine.record.as_ref().is_ok_and(|record| self.is_in(record));
+            if is_concerned && inventory.membership(machine) == Membership::Unknown {
+                self.undone.insert(Note::group_unknown(&format!("Machine {}", machine.meta.name)));
+            }
+        }
+        let nodes = self.observer.list_nodes(management, &self.namespace, &self.name).await;
+        let ungrouped = inventory.ungrouped_plan(&self.namespace, &self.name);
+        let is_here =
+            |plan: &GroupPlan| *plan.namespace() == self.namespace && plan.cluster().meta.name == self.name;
+        let groups =
+            fleet.groups.iter().filter(|it| is_here(&it.plan)).map(|it| (&it.plan, it.report.as_ref()));
+        let groups: Vec<_> = groups.chain(ungrouped.as_ref().map(|plan| (plan, None))).collect();
+
+        let mut again = None;
+        for (group, report) in groups {
+            let steps = self.steps(fleet, group, report, nodes.as_ref());
+            let writes = stream::iter(&steps).map(|step| step.write(management, self.observer.workload()));
+            let results: Vec<_> = writes.buffered(WRITES_AT_ONCE).collect().await;
+            let due =
+                steps.into_iter().zip(results).filter_map(|(step, result)| self.account(group, step, result));
+            match due.max() {
+                Some(_) if is_last => self.undone.extend([Note::unsettled(name_of(group))]),
+                due => again = again.max(due),
+            }
+        }
+        again
+    }
+
+    fn is_in(&self, record: &Record) -> bool {
+        record.entries().any(|entry| entry.is_from(&self.policy))
+    }
+
+    fn steps<'a>(
+        &self,
+        fleet: &'a Fleet,
+        group: &'a GroupPlan,
+        report: Option<&'a Report>,
+        nodes: Result<&'a Nodes, &'a LinkFault>,
+    ) -> Vec<Step<'a>> {
+        let pool =
+            report.and_then(|report| Some((report, report.record().ok()?))).filter(|(_, it)| self.is_in(it));
+        let mut steps = Vec::new();
+        let mut pool_steps = Vec::new();
+        let mut pool_needs = Record::default();
+        for member in fleet.inventory.members(group) {
+            let node = fleet.inventory.node_of(group, member, nodes);
+            match (member, &pool) {
+                (Member::Machine(Machine { record: Ok(record), .. }), _) if self.is_in(record) => {
+                    steps.extend(self.step(group, member, node, record).err());
+                }
+                (Member::Instance(_), Some((_, record))) => match self.step(group, member, node, record) {
+                    Ok(needed) => pool_needs.extend(needed),
+                    Err(step) => pool_steps.push(step),
+                },
+                _ => {}
+            }
+        }
+        if let Some((report, record)) = pool.filter(|_| group.paused().is_none()) {
+            if let Some(marked) = mark_released(&record, &self.policy) {
+                pool_steps = vec![Step::PoolRecord(report, marked)];
+            } else if pool_steps.is_empty() {
+                let mut left = record.clone();
+                left.retain(|entry| !entry.is_from(&self.policy));
+                pool_needs.retain(|entry| entry.is_from(&self.policy));
+                left.extend(pool_needs);
+                pool_steps.extend((left != record).then_some(Step::PoolRecord(report, left)));
+            }
+        }
+        steps.extend(pool_steps);
+        steps
+    }
+
+    /// A member's next step, or else what it still needs of its record.
+    #[expect(clippy::result_large_err, reason = "a step is the usual outcome")]
+    fn step<'a>(
+        &self,
+        group: &GroupPlan,
+        member: Member<'a>,
+        node: NodeLookup<'a>,
+        record: &Record,
+    ) -> Result<Record, Step<'a>> {
+        let machine = member.machine();
+        if let Some(issue) = release_obstacle(group, machine, node) {
+            return Err(Step::Stuck(Note::of_issue(name_of(group), &issue)));
+        }
+        if let Some((machine, record)) = machine.zip(mark_released(record, &self.policy)) {
+            return Err(Step::Machine(machine, MachineChange::Patch { remove: Vec::new(), record }));
+        }
+        let mut context = Context::at(Timestamp::now());
+        context.head_start = self.head_start;
+        context.machine_clock = machine.and_then(|machine| self.observer.clock(machine));
+        let plan = take_back(group, member, node, record, &context);
+        let on_machine = machine.zip(plan.machine).map(|(machine, change)| Step::Machine(machine, change));
+        let on_node = node.node().zip(plan.node).map(|(node, change)| Step::Node(node, change));
+        let wait = if plan.goal.is_empty() { None } else { plan.wake_at.map(Step::Wait) };
+        on_machine.or(on_node).or(wait).map_or(Ok(plan.record), Err)
+    }
+
+    /// Returns when to go on.
+    fn account(&mut self, group: &GroupPlan, step: Step<'_>, result: Result<(), Error>) -> Option<Timestamp> {
+        match (step, result) {
+            (_, Err(error)) if error.failure.is_race() => {}
+            (step, Err(error)) => {
+                let kind = match step {
+                    Step::Node(..) => "Node",
+                    Step::PoolRecord(..) => "NodeLabelReport",
+                    _ => "Machine",
+                };
+                self.undone.insert(Note::write_failed(name_of(group), kind, &error));
+                return None;
+            }
+            (Step::Stuck(note), Ok(())) => {
+                self.undone.insert(note);
+                return None;
+            }
+            (Step::Wait(until), Ok(())) => return Some(until),
+            (Step::Machine(machine, _), Ok(())) => self.machines_written.extend([machine.meta.uid.clone()]),
+            (Step::Node(node, _), Ok(())) => self.nodes_written.extend([node.uid.clone()]),
+            (Step::PoolRecord(..), Ok(())) => {}
+        }
+        Some(Timestamp::now())
+    }
+
+    pub(super) fn finish(self) -> ClusterOutcome {
+        ClusterOutcome {
+            namespace: self.namespace,
+            name: self.name,
+            machines: self.machines_written.len(),
+            nodes: self.nodes_written.len(),
+            kept: BTreeSet::new(),
+            undone: self.undone,
+        }
+    }
+}

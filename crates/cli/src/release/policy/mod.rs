@@ -1,0 +1,108 @@
+//! `release --policy`: takes back the keys that are kept for one missing policy, with or without a controller.
+
+mod cluster;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::{Result, ensure};
+use capi_label_sync_access::Failure;
+use capi_label_sync_api::record::PolicyRef;
+use capi_label_sync_api::{Name, Namespace};
+use capi_label_sync_plan::{HeadStart, Kind};
+use jiff::Timestamp;
+
+use self::cluster::PolicyRelease;
+use super::outcome::Outcome;
+use super::round::MAX_ROUNDS;
+use crate::cluster_args::ClusterArgs;
+use crate::fleet::{Fleet, Scope};
+
+pub(super) fn parse(text: &str) -> Result<PolicyRef, &'static str> {
+    let is_name = |part: &str| {
+        !part.is_empty()
+            && part.bytes().all(|b| b.is_ascii_lowercase() || b.is_ascii_digit() || b"-.".contains(&b))
+    };
+    match text.split_once('/') {
+        Some((namespace, name)) if is_name(namespace) && is_name(name) => {
+            Ok(PolicyRef { namespace: namespace.into(), name: name.into(), global: None })
+        }
+        _ => Err("give the policy as NAMESPACE/NAME, as status prints it"),
+    }
+}
+
+pub(super) async fn release(
+    policy: &PolicyRef,
+    args: &ClusterArgs,
+    head_start: HeadStart,
+) -> Result<Outcome> {
+    let mut notes = Vec::new();
+    let scope = scope(policy, args, &mut notes).await?;
+    let policies = scope.management.list(&Kind::NodeLabelPolicy, Some(&policy.namespace)).await?;
+    ensure!(
+        policies.iter().all(|seen| seen.name != policy.name),
+        "policy {policy} exists, so it is not missing. To take its keys back, edit it, or delete it without \
+         keepOnDelete"
+    );
+
+    let mut clusters = BTreeMap::new();
+    for remaining in (0..MAX_ROUNDS).rev() {
+        let fleet = Fleet::read(&scope).await?;
+        let holders = holders(&fleet);
+        for (namespace, name) in holders.get(&policy.to_string()).into_iter().flatten() {
+            let release = || PolicyRelease::new(policy, namespace, name, head_start);
+            clusters.entry((namespace.clone(), name.clone())).or_insert_with(release);
+        }
+        if clusters.is_empty() {
+            let others = Vec::from_iter(holders.into_keys()).join(", ");
+            let others = if others.is_empty() { "none" } else { &others };
+            notes.push(format!("No record names policy {policy}. The policies that records name: {others}."));
+        }
+        let mut again = None;
+        for cluster in clusters.values_mut() {
+            again = again.max(cluster.advance(&scope.management, &fleet, remaining == 0).await);
+        }
+        let Some(at) = again else { break };
+        tokio::time::sleep(at.duration_since(Timestamp::now()).try_into().unwrap_or_default()).await;
+    }
+    let clusters = clusters.into_values().map(PolicyRelease::finish).collect();
+    Ok(Outcome { namespace: scope.namespace, clusters, notes })
+}
+
+/// A global policy has keys in any namespace, so all are searched unless the user names one or may read only one.
+async fn scope(policy: &PolicyRef, args: &ClusterArgs, notes: &mut Vec<String>) -> Result<Scope> {
+    let mut scope = Scope::new(args, None).await?;
+    if args.namespace.is_some() || args.all_namespaces {
+        return Ok(scope);
+    }
+    scope.namespace = None;
+    if scope
+        .management
+        .list(&Kind::Cluster, None)
+        .await
+        .is_err_and(|error| error.failure == Failure::Forbidden)
+    {
+        scope.namespace = Some(policy.namespace.clone());
+        notes.push(format!(
+            "Only namespace {} was searched: you may not list Clusters in all.",
+            policy.namespace
+        ));
+    }
+    Ok(scope)
+}
+
+/// For each policy that a record names, the Clusters of those records.
+fn holders(fleet: &Fleet) -> BTreeMap<String, BTreeSet<(Namespace, Name)>> {
+    let names = fleet.inventory.names(&Kind::Machine);
+    let machines = names.iter().filter_map(|(namespace, name)| fleet.inventory.machine(namespace, name));
+    let of_machines =
+        machines.map(|machine| (machine.record.clone(), &machine.meta.namespace, &machine.cluster));
+    let reports = fleet.groups.iter().filter_map(|group| group.report.as_ref());
+    let of_pools = reports.map(|report| (report.record(), &report.meta.namespace, &report.spec.cluster_name));
+    let mut holders = BTreeMap::<_, BTreeSet<_>>::new();
+    for (record, namespace, cluster) in of_machines.chain(of_pools) {
+        for policy in record.unwrap_or_default().entries().filter_map(|entry| entry.policy.as_ref()) {
+            holders.entry(policy.to_string()).or_default().insert((namespace.clone(), cluster.clone()));
+        }
+    }
+    holders
+}

@@ -1,0 +1,69 @@
+//! The steps of one plan, in their order.
+
+use super::context::Context;
+use super::draft::Draft;
+use super::identity::Member;
+use super::scene::Scene;
+use super::step::Plan;
+use super::{decide, extras, labels, machine, no_node};
+use crate::{GroupPlan, Issue, NodeLookup, digest};
+
+/// The next safe writes for one member, and why the rest waits.
+pub fn plan(group: &GroupPlan, member: Member<'_>, node: NodeLookup<'_>, context: &Context<'_>) -> Plan {
+    let machine = member.machine();
+    let dated = context.record_of(machine).map(|record| group.dated(record, context.record_written(machine)));
+    let record = dated.as_deref().map_err(|cause| *cause);
+    let mut draft = Draft::new(context);
+    if let Ok(record) = record {
+        let scene = Scene { group, machine, node, record, context };
+        let decisions = decide::labels(&scene, &mut draft);
+        extras::plan(&scene, &mut draft);
+        labels::plan(&scene, &decisions, &mut draft);
+        labels::strays(&scene, &decisions, &mut draft);
+        machine::plan(&scene, &decisions, &mut draft);
+        if scene.is_stranded() {
+            draft.note(Issue::Stranded);
+        }
+        draft.plan.labels = decisions.into_iter().map(|(key, decision)| (key, decision.verdict())).collect();
+    }
+    for (kind, namespace, name) in group.inputs.unreadable.iter().cloned() {
+        draft.hold_gate(Issue::UnreadableInput { kind, namespace, name });
+    }
+    match node {
+        NodeLookup::Unknown(fault) => draft.out_of_sync_holding_gate(Issue::Unreachable(fault.clone())),
+        NodeLookup::Ambiguous => draft.out_of_sync_holding_gate(Issue::AmbiguousProviderId),
+        NodeLookup::Absent => no_node::plan(group, member, context, &mut draft),
+        NodeLookup::Found(_) => {}
+    }
+    if let Err(cause) = record {
+        draft.out_of_sync_holding_gate(Issue::UnreadableRecord(cause));
+    }
+    let mut plan = draft.finish(node.node());
+    let paused = group.paused_for(machine);
+    if paused.is_some() || group.is_frozen() {
+        let Plan { goal, labels, outcome, reboot_pending, sides_differ, denied, awaited_policy, .. } = plan;
+        let record = record.cloned().unwrap_or_default();
+        plan = Plan {
+            goal,
+            record,
+            labels,
+            outcome,
+            reboot_pending,
+            sides_differ,
+            denied,
+            awaited_policy,
+            ..Plan::default()
+        };
+        plan.outcome.issues.retain(|issue| !matches!(issue, Issue::Syncing | Issue::HeadStart));
+    }
+    if let Some(paused) = paused {
+        plan.outcome.add(Issue::Paused(paused));
+    }
+    plan.outcome.has_node = !matches!(node, NodeLookup::Absent);
+    plan.outcome.hinted = node.node().and_then(|node| group.hinted_by_others(node, &plan.record));
+    if let Some(machine) = machine {
+        plan.outcome.outdated_fields = group.outdated_fields(machine).to_vec();
+        plan.outcome.digest = digest::of_machine(machine);
+    }
+    plan
+}
