@@ -512,7 +512,6 @@ spec:
                       minimum: 0.0
                       type: integer
                     nodesNotJudged:
-                      default: 0
                       description: >-
                         Under dryRun, the Nodes for which it is not known, since they, their record or
                         a policy can't be read.
@@ -528,19 +527,16 @@ spec:
                       minimum: 0.0
                       type: integer
                     nodesToGain:
-                      default: 0
                       description: Those of nodesToChange that would gain a label, annotation or taint.
                       format: uint32
                       minimum: 0.0
                       type: integer
                     nodesToLose:
-                      default: 0
                       description: Those of nodesToChange that would lose one.
                       format: uint32
                       minimum: 0.0
                       type: integer
                     nodesToOverwrite:
-                      default: 0
                       description: Those of nodesToChange on which one would get another value.
                       format: uint32
                       minimum: 0.0
@@ -568,7 +564,6 @@ spec:
                 minimum: 0.0
                 type: integer
               nodesNotJudged:
-                default: 0
                 description: >-
                   Under dryRun, the Nodes for which it is not known, since they, their record or
                   a policy can't be read.
@@ -584,19 +579,16 @@ spec:
                 minimum: 0.0
                 type: integer
               nodesToGain:
-                default: 0
                 description: Those of nodesToChange that would gain a label, annotation or taint.
                 format: uint32
                 minimum: 0.0
                 type: integer
               nodesToLose:
-                default: 0
                 description: Those of nodesToChange that would lose one.
                 format: uint32
                 minimum: 0.0
                 type: integer
               nodesToOverwrite:
-                default: 0
                 description: Those of nodesToChange on which one would get another value.
                 format: uint32
                 minimum: 0.0

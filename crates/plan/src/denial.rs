@@ -35,7 +35,7 @@ pub(crate) enum Admission {
     /// A search is trying others first.
     Waits,
     Denied {
-        issue: Issue,
+        issue: Box<Issue>,
         retry_at: Timestamp,
     },
 }
@@ -125,7 +125,7 @@ impl Denials {
         if let Some(Denial { detail, retry_at, .. }) = self.denied.iter().find(|known| known.edit == *edit) {
             let (field, key) = edit.field_and_key();
             let issue = Issue::Denied { resource, field, key: key.clone(), detail: detail.clone() };
-            return Admission::Denied { issue, retry_at: *retry_at };
+            return Admission::Denied { issue: Box::new(issue), retry_at: *retry_at };
         }
         let is_its_turn = self.batches.last().is_none_or(|batch| batch.contains(edit));
         if is_its_turn { Admission::Goes } else { Admission::Waits }

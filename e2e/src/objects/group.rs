@@ -325,6 +325,20 @@ impl Group {
         Ok(())
     }
 
+    /// As [`Self::assert_history`], for the taint with this key.
+    pub async fn assert_taint_history(&self, key: &str, expected: &[Option<&str>]) -> Result<()> {
+        for node in self.nodes().await? {
+            let history = node.caught_up().await?;
+            let values = history.values(|node| node.taint(key));
+            ensure!(
+                values == expected,
+                "on {}, the taint {key} went {values:?}, not {expected:?}",
+                node.name()
+            );
+        }
+        Ok(())
+    }
+
     /// On no Node did the label go back to an earlier value, or leave and return.
     pub async fn assert_no_flap(&self, key: &str) -> Result<()> {
         for node in self.some_nodes().await? {

@@ -1,5 +1,6 @@
 //! What scenarios make, edit and assert on.
 
+mod admission;
 mod cluster;
 mod cluster_builder;
 mod group;

@@ -48,6 +48,16 @@ impl Group {
         self.report().await?.eventually(&format!("is new and has {nodes} Nodes in sync"), synced).await
     }
 
+    /// Waits until the report gives this reason for `Synced`, and returns its status.
+    pub async fn reason_eventually_is(&self, reason: &str) -> Result<Value> {
+        let gives = |report: &Value| {
+            let status = &report["status"];
+            ensure!(status["conditions"][0]["reason"] == reason, "its status is {status}");
+            Ok(status.clone())
+        };
+        self.report().await?.eventually(&format!("gives the reason {reason}"), gives).await
+    }
+
     /// Waits until the report's status holds this text anywhere, in any case.
     pub async fn until_report_mentions(&self, text: &str) -> Result<()> {
         let mentions = |report: &Value| {

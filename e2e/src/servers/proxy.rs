@@ -53,6 +53,8 @@ pub enum Fault {
     ExpiredWatches,
     /// Watch events come this much later.
     DelayedWatches(Duration),
+    /// Every request takes this much longer to arrive.
+    Distant(Duration),
     /// In every answer, the first text becomes the second.
     Replace(&'static str, &'static str),
 }
@@ -196,7 +198,10 @@ impl State {
             Some(Fault::Garbage) => whole(200, format_args!("<html>{}</html>", Proxy::CANARY)),
             Some(Fault::Status(code) | Fault::WriteStatus(code)) => whole(code, status(code)),
             Some(Fault::ExpiredWatches) => whole(200, json!({"type": "ERROR", "object": status(410)})),
-            None | Some(Fault::DelayedWatches(_) | Fault::Replace(..)) => {
+            None | Some(Fault::DelayedWatches(_) | Fault::Distant(_) | Fault::Replace(..)) => {
+                if let Some(Fault::Distant(delay)) = fault {
+                    sleep(delay).await;
+                }
                 let (code, body) = self.pass_on(request, fault).await?;
                 let next_fault = async move {
                     while changes.changed().await.is_ok() && changes.borrow_and_update().is_none() {}

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use crate::install::objects;
 use crate::keys::{ROLE, TIER};
 use crate::manual;
+use crate::missing_policy::{GPU, giving, never_lost};
 
 const VERSION: &str = concat!("v", env!("CARGO_PKG_VERSION"));
 const RECORD: &str = "label-sync.addons.cluster.x-k8s.io/record";
@@ -17,6 +18,7 @@ const RECORD: &str = "label-sync.addons.cluster.x-k8s.io/record";
 pub fn scenarios() -> Vec<Scenario> {
     vec![
         scenario!(init_upgrade_and_the_manuals_uninstall_steps_leave_nothing_behind).alone(),
+        scenario!(a_restore_in_which_policies_come_late_costs_no_node_a_key).alone(),
         scenario!(a_move_carries_policies_and_no_label_flickers).alone(),
     ]
 }
@@ -198,6 +200,55 @@ async fn follow_the_uninstall_steps(lab: &Lab, clusterctl: &Clusterctl, pod: &Co
         if pod.assert_running().is_ok() && deployment(lab)?.get().await?["spec"]["replicas"] == 0 {
             pod.terminate().await?;
         }
+    }
+    Ok(())
+}
+
+async fn a_restore_in_which_policies_come_late_costs_no_node_a_key(lab: &Lab) -> Result<()> {
+    let clusterctl = Clusterctl::new(lab).await?;
+    let target = lab.another_management_cluster().await?;
+    tokio::try_join!(
+        clusterctl.init(lab, &[]),
+        clusterctl.init(&target, &[("LABEL_SYNC_DELETION_GRACE", "0s")])
+    )?;
+    let gpu = lab.deployment("gpu").ready();
+    let (gpu, pool, old) = tokio::try_join!(gpu, lab.pool_without_machines("spot").ready(), start_pod(lab))?;
+    lab.policy("late", giving(GPU, "yes")).await?;
+    let mut weaker = giving(GPU, "no");
+    weaker["priority"] = json!(-1);
+    lab.policy("weaker", weaker).await?;
+    lab.cli(&["status", "--wait", "--timeout=90s"]).succeeds().await?;
+
+    let backup = lab.directory("backup")?;
+    gpu.cluster().condition_eventually_is("ControlPlaneInitialized", "True").await?;
+    clusterctl
+        .run(lab, &["move", "--namespace", lab.namespace(), "--to-directory", &backup])
+        .succeeds()
+        .await?;
+    old.kill()?;
+    lab.core()?.stop()?;
+    std::fs::remove_file(format!("{backup}/NodeLabelPolicy_{}_late.yaml", lab.namespace()))?;
+    let _new = start_pod(&target).await?;
+    let restore = ["move", "--namespace", lab.namespace(), "--from-directory", &backup];
+    clusterctl.run(&target, &restore).succeeds().await?;
+
+    let cluster = gpu.cluster().moved_to(&target);
+    let groups = [
+        cluster.group(Kind::MACHINE_DEPLOYMENT, gpu.name()).await?,
+        cluster.group(Kind::MACHINE_POOL, pool.name()).await?,
+    ];
+    for group in &groups {
+        group.reason_eventually_is("PolicyMissing").await?;
+    }
+    target.until_quiet().await?;
+    let late = target.policy("late", giving(GPU, "yes")).await?;
+    target.cli(&["status", "--wait", "--timeout=90s"]).succeeds().await?;
+    never_lost(&groups).await?;
+
+    // Now that it has been here, its deletion is an ordinary one.
+    late.delete().await?;
+    for group in &groups {
+        group.nodes_eventually_have(GPU, "no").await?;
     }
     Ok(())
 }

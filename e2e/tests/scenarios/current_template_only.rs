@@ -4,12 +4,16 @@ use anyhow::Result;
 use capi_label_sync_e2e::{Lab, Scenario, scenario};
 
 use crate::keys::{ROLE, TIER};
+use crate::status::wait;
 
 const CURRENT_TEMPLATE_ONLY: &str = "label-sync.addons.cluster.x-k8s.io/current-template-only";
 const RUNTIME: &str = "node.cluster.x-k8s.io/runtime";
 
 pub fn scenarios() -> Vec<Scenario> {
-    vec![scenario!(halfway_through_a_rollout_only_new_nodes_have_the_label).on_both_cores()]
+    vec![
+        scenario!(halfway_through_a_rollout_only_new_nodes_have_the_label).on_both_cores(),
+        scenario!(a_machine_gets_the_label_only_when_its_update_in_place_has_ended),
+    ]
 }
 
 async fn halfway_through_a_rollout_only_new_nodes_have_the_label(lab: &Lab) -> Result<()> {
@@ -31,4 +35,18 @@ async fn halfway_through_a_rollout_only_new_nodes_have_the_label(lab: &Lab) -> R
     old.assert_history(RUNTIME, &[None]).await?;
     old.assert_history(TIER, &[None, Some("silver"), None]).await?;
     new.assert_history(TIER, &[None, Some("gold"), None]).await
+}
+
+/// Core moves such a Machine to the new MachineSet first. No update extension runs here, so the marks are ours.
+async fn a_machine_gets_the_label_only_when_its_update_in_place_has_ended(lab: &Lab) -> Result<()> {
+    let in_progress = "in-place-updates.internal.cluster.x-k8s.io/update-in-progress";
+    let gpu = lab.deployment("gpu").annotation(CURRENT_TEMPLATE_ONLY, RUNTIME).ready().await?;
+    let machine = gpu.first_machine().await?;
+    machine.annotate(in_progress, "").await?;
+    wait(lab, "gpu").succeeds().await?;
+    gpu.label(RUNTIME, "spin").await?;
+    wait(lab, "gpu").await?.exits(0)?.says("is on an older template, or still being updated")?;
+    gpu.assert_history(RUNTIME, &[None]).await?;
+    machine.unannotate(in_progress).await?;
+    gpu.nodes_eventually_have(RUNTIME, "spin").await
 }

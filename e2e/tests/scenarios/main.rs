@@ -1,11 +1,16 @@
 //! Every end-to-end scenario, in one binary: `cargo xtask test [FILTER]`. Each topic has a module.
 
+mod all_clear;
+mod busy_objects;
 mod clusterctl;
 mod command_line;
 mod connections;
+mod core_extras;
 mod current_template_only;
 mod damage;
+mod denied;
 mod diff;
+mod dry_run;
 mod explain;
 mod faults;
 mod group_kinds;
@@ -15,6 +20,7 @@ mod keys;
 mod lab_itself;
 mod magnum;
 mod manual;
+mod missing_policy;
 mod monitoring;
 mod pause;
 mod policies;
@@ -32,18 +38,24 @@ mod sources;
 mod startup_gate;
 mod status;
 mod tenants;
+mod unmatched;
 
 use std::process::ExitCode;
 
 fn main() -> anyhow::Result<ExitCode> {
     let topics = [
         // One line for each module.
+        all_clear::scenarios(),
+        busy_objects::scenarios(),
         clusterctl::scenarios(),
         command_line::scenarios(),
         connections::scenarios(),
+        core_extras::scenarios(),
         current_template_only::scenarios(),
         damage::scenarios(),
+        denied::scenarios(),
         diff::scenarios(),
+        dry_run::scenarios(),
         explain::scenarios(),
         faults::scenarios(),
         group_kinds::scenarios(),
@@ -51,6 +63,7 @@ fn main() -> anyhow::Result<ExitCode> {
         install::scenarios(),
         lab_itself::scenarios(),
         magnum::scenarios(),
+        missing_policy::scenarios(),
         monitoring::scenarios(),
         pause::scenarios(),
         policies::scenarios(),
@@ -67,6 +80,7 @@ fn main() -> anyhow::Result<ExitCode> {
         startup_gate::scenarios(),
         status::scenarios(),
         tenants::scenarios(),
+        unmatched::scenarios(),
     ];
     capi_label_sync_e2e::run(topics.into_iter().flatten())
 }

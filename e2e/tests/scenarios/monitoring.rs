@@ -2,7 +2,8 @@
 
 use anyhow::{Context, Result, ensure};
 use capi_label_sync_e2e::{
-    Client, Controller, Fault, Group, Kind, Lab, Relay, Request, Scenario, eventually, scenario, tools,
+    Client, Controller, Fault, Kind, Lab, NodeOptions, Object, Relay, Request, Scenario, eventually,
+    scenario, tools,
 };
 use serde_json::json;
 
@@ -20,6 +21,7 @@ pub fn scenarios() -> Vec<Scenario> {
         scenario!(a_report_shows_in_kubectl_and_comes_back_when_deleted),
         scenario!(a_change_is_one_event_however_many_nodes_it_reaches),
         scenario!(a_group_that_scales_from_zero_is_told_the_exact_hint),
+        scenario!(a_hint_that_is_misread_or_stale_gets_its_right_value_as_a_field),
         scenario!(a_hint_that_the_topology_owns_is_to_be_set_there),
         scenario!(metrics_follow_the_fleet_and_forget_a_deleted_cluster).own_controller(),
         scenario!(a_dry_run_logs_every_change_and_writes_nothing).own_controller(),
@@ -59,9 +61,9 @@ async fn a_report_shows_in_kubectl_and_comes_back_when_deleted(lab: &Lab) -> Res
     Ok(())
 }
 
-/// Waits until our Events on the group, oldest first, have these types and reasons.
-async fn has_events(lab: &Lab, group: &Group, expected: &[&str]) -> Result<()> {
-    let uid = group.get().await?["metadata"]["uid"].clone();
+/// Waits until our Events on the object, oldest first, have these types and reasons.
+pub async fn has_events(lab: &Lab, object: &Object, expected: &[&str]) -> Result<()> {
+    let uid = object.get().await?["metadata"]["uid"].clone();
     eventually(&format!("the Events are {expected:?}"), async || {
         let mut events = lab.list(Kind::EVENT).await?;
         events.retain(|it| {
@@ -127,6 +129,45 @@ async fn a_group_that_scales_from_zero_is_told_the_exact_hint(lab: &Lab) -> Resu
     Ok(())
 }
 
+async fn a_hint_that_is_misread_or_stale_gets_its_right_value_as_a_field(lab: &Lab) -> Result<()> {
+    let policy = lab.policy("gpu", json!({"taints": [{"key": "gpu", "effect": "NoSchedule"}]})).await?;
+    let group = |name| lab.deployment(name).label(TIER, "gold").label(ROLE, "").annotation(MIN_SIZE, "0");
+    let kubelets = NodeOptions::default().taint("own:NoSchedule");
+    let (empty, running) =
+        tokio::try_join!(group("empty").replicas(0).ready(), group("running").nodes(kubelets).ready())?;
+    let hints_of = async |group: &str| {
+        let status =
+            lab.cli(&["status", group, "--wait", "--timeout=90s", "-o", "json"]).await?.exits(0)?.json()?;
+        let hints = status["groups"][0]["autoscalerHints"].as_array().context("no hints")?.iter();
+        anyhow::Ok(hints.map(|hint| json!([hint["annotation"], hint["value"]])).collect::<Vec<_>>())
+    };
+    let right = format!("disk=ssd,{TIER}=gold,{ROLE}=");
+    for group in [&empty, &running] {
+        group.annotate(TAINTS_HINT, "own:NoSchedule,gpu:NoSchedule").await?;
+        for wrong in [
+            format!("disk=ssd, {TIER}=gold,{ROLE}="),
+            format!("disk=ssd,{TIER}=gold,{ROLE}"),
+            format!("{right},node.cluster.x-k8s.io/old=x"),
+        ] {
+            group.annotate(LABELS_HINT, &wrong).await?;
+            let found = hints_of(group.name()).await?;
+            ensure!(found == [json!([LABELS_HINT, right])], "for {wrong}: {found:?}");
+        }
+        group.annotate(LABELS_HINT, &right).await?;
+    }
+
+    policy.patch(json!({"spec": {"taints": null}})).await?;
+    for group in [&empty, &running] {
+        // The second report has only the first to go by.
+        for round in ["first", "second"] {
+            group.label("app.kubernetes.io/version", round).await?;
+            let found = hints_of(group.name()).await?;
+            ensure!(found == [json!([TAINTS_HINT, "own:NoSchedule"])], "for {}: {found:?}", group.name());
+        }
+    }
+    Ok(())
+}
+
 async fn a_hint_that_the_topology_owns_is_to_be_set_there(lab: &Lab) -> Result<()> {
     let cluster = lab.cluster("prod").topology_deployment("gpu", 0, &[(TIER, "gold")]).ready().await?;
     let gpu = cluster.topology_deployment("gpu").await?;
@@ -153,7 +194,11 @@ async fn a_hint_that_the_topology_owns_is_to_be_set_there(lab: &Lab) -> Result<(
 }
 
 /// Waits until a series, named without its prefix, passes `check`. It is `None` when absent.
-async fn metric(controller: &Controller, series: &str, check: impl Fn(Option<u64>) -> bool) -> Result<()> {
+pub async fn metric(
+    controller: &Controller,
+    series: &str,
+    check: impl Fn(Option<u64>) -> bool,
+) -> Result<()> {
     eventually(&format!("{series} is as expected"), async || {
         let (all, prefix) = (controller.metrics().await?, format!("capi_label_sync_{series} "));
         let value = all.lines().find_map(|line| line.strip_prefix(&prefix)).map(str::parse).transpose()?;
@@ -165,8 +210,9 @@ async fn metric(controller: &Controller, series: &str, check: impl Fn(Option<u64
 
 async fn metrics_follow_the_fleet_and_forget_a_deleted_cluster(lab: &Lab) -> Result<()> {
     let controller = lab.controller().flag("--leader-elect").start().await?;
-    let gpu = lab.deployment("gpu").replicas(2).ready().await?;
-    let cluster = gpu.cluster();
+    // Every gated Node on the server counts.
+    let cluster = &lab.cluster("prod").own_server().ready().await?;
+    let gpu = lab.deployment("gpu").in_cluster(cluster).replicas(2).ready().await?;
     let of_prod = |name: &str| format!("{name}{{namespace=\"{}\",cluster=\"prod\"}}", lab.namespace());
     let is = async |series: &str, value| metric(&controller, series, |found| found == Some(value)).await;
     wait(lab, "gpu").succeeds().await?;

@@ -10,12 +10,14 @@ use capi_label_sync_e2e::{
 use serde_json::{Value, json};
 
 use crate::keys::TIER;
+use crate::status::wait;
 
 /// Core doesn't copy this key, so only a controller can have put it on a Node.
 const RUNTIME: &str = "runtime";
 
 pub fn scenarios() -> Vec<Scenario> {
     vec![
+        scenario!(a_controller_with_no_lease_warns_when_another_is_at_work).own_controller(),
         scenario!(only_the_leader_writes_and_sigterm_hands_over_at_once).own_controller(),
         scenario!(after_kill_9_the_other_replica_finishes_the_job).own_controller(),
         scenario!(a_leader_that_cannot_renew_stops_writing_before_its_lease_ends).own_controller(),
@@ -176,4 +178,23 @@ async fn split([(east, first), (west, second)]: [(&Lab, ControllerBuilder<'_>); 
         [lease_of(east, &in_east.report().await?).await?, lease_of(west, &in_west.report().await?).await?];
     ensure!(leases.iter().map(Object::name).collect::<BTreeSet<_>>().len() == 2, "they share a Lease");
     Ok(())
+}
+
+async fn a_controller_with_no_lease_warns_when_another_is_at_work(lab: &Lab) -> Result<()> {
+    const WARNING: &str = "another controller is at work";
+    let first = lab.controller().start().await?;
+    let gpu = lab.deployment("gpu").label(TIER, "silver").ready().await?;
+    wait(lab, "gpu").succeeds().await?;
+    first.restart().await?;
+    gpu.label(TIER, "gold").await?;
+    wait(lab, "gpu").succeeds().await?;
+    ensure!(!first.log().contains(WARNING), "it took its own earlier self for another");
+
+    let second = lab.controller().start().await?;
+    gpu.label(TIER, "platinum").await?;
+    eventually("one of the two warns", async || {
+        ensure!([&first, &second].iter().any(|it| it.log().contains(WARNING)), "neither has");
+        Ok(())
+    })
+    .await
 }

@@ -4,9 +4,8 @@ use anyhow::{Context, Result, ensure};
 use capi_label_sync_e2e::{Group, Lab, NodeOptions, Scenario, sample, scenario, tools};
 use serde_json::{Value, json};
 
-use crate::keys::TIER;
+use crate::keys::{GATE, TIER};
 
-const GATE: &str = "cluster.x-k8s.io/label-sync-pending";
 const GPU: &str = "example.com/gpu";
 
 pub fn scenarios() -> Vec<Scenario> {
@@ -17,7 +16,7 @@ pub fn scenarios() -> Vec<Scenario> {
 }
 
 /// Nodes as kubeadm would register them from the sample.
-fn gated() -> Result<NodeOptions> {
+pub fn gated() -> Result<NodeOptions> {
     let template = sample("startup-gate.yaml")?;
     let taint = &template["spec"]["template"]["spec"]["joinConfiguration"]["nodeRegistration"]["taints"][0];
     let (key, effect) =

@@ -44,15 +44,19 @@ pub struct Counts {
     pub nodes_to_change: u32,
     /// Those of nodesToChange that would gain a label, annotation or taint.
     #[serde(default)]
+    #[schemars(skip_serializing_if = "has_no_schema_default")]
     pub nodes_to_gain: u32,
     /// Those of nodesToChange that would lose one.
     #[serde(default)]
+    #[schemars(skip_serializing_if = "has_no_schema_default")]
     pub nodes_to_lose: u32,
     /// Those of nodesToChange on which one would get another value.
     #[serde(default)]
+    #[schemars(skip_serializing_if = "has_no_schema_default")]
     pub nodes_to_overwrite: u32,
     /// Under dryRun, the Nodes for which it is not known, since they, their record or a policy can't be read.
     #[serde(default)]
+    #[schemars(skip_serializing_if = "has_no_schema_default")]
     pub nodes_not_judged: u32,
     /// A few samples of what is refused, each naming its group.
     #[serde(default)]
@@ -66,4 +70,9 @@ pub struct InstallationStatus {
     pub name: String,
     #[serde(flatten)]
     pub counts: Counts,
+}
+
+/// An API server would fill a default in, and so say 0 of what an earlier release never counted.
+fn has_no_schema_default<T>(_: &T) -> bool {
+    true
 }

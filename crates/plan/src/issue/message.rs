@@ -120,7 +120,6 @@ fn outranked(winner: &Source) -> &'static str {
 }
 
 impl Display for Issue {
-    #[expect(clippy::too_many_lines, reason = "one arm for each issue")]
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let text = match self {
             Self::Paused(what) => paused(*what),
@@ -198,8 +197,8 @@ impl Display for Issue {
             ),
             Self::Kept { field, key, why } => format!("{field} \"{key}\" is kept as it is: {why}"),
             Self::Held(key) => format!(
-                "label \"{key}\" is listed in {}, and the Machine is on an older template. Its replacement gets it; \
-                 to give it to all, take it off that list.",
+                "label \"{key}\" is listed in {}, and the Machine is on an older template, or still being updated. It gets \
+                 the label once it is replaced or updated; to give it to all, take it off that list.",
                 names::CURRENT_TEMPLATE_ONLY
             ),
             Self::CurrentOnlyInTemplate(key) => format!(

@@ -106,7 +106,7 @@ impl<'a> Draft<'a> {
                 false
             }
             Admission::Denied { issue, retry_at } => {
-                self.note(issue);
+                self.note(*issue);
                 self.plan.denied.push(edit.clone());
                 let is_busy = denials.is_searching() || self.retrying.contains(&resource);
                 let goes = self.proceed_or_wake_at(retry_at) && !is_busy;

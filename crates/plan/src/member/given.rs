@@ -38,7 +38,8 @@ impl Given {
 
 /// Each key with its value and source.
 fn winners<'a, K: Extra, V>(
-    (offers, text_of): (&'a BTreeMap<K, Offer<V>>, fn(&V) -> &str),
+    offers: &'a BTreeMap<K, Offer<V>>,
+    text_of: fn(&V) -> &str,
     recorded: &'a BTreeMap<K, Entry>,
     cores: impl Iterator<Item = &'a K>,
     (machine, node): (Option<&Machine>, Option<&Node>),
@@ -79,19 +80,22 @@ pub fn given_extras(
     let core = machine.map(|machine| &machine.core_extras);
     let member = (machine, node);
     let annotations = winners(
-        (&offers.annotations, String::as_str),
+        &offers.annotations,
+        String::as_str,
         &record.annotations,
         core.iter().flat_map(|core| core.annotations.keys()),
         member,
     );
     let taints = winners(
-        (&offers.taints, LabelValue::as_str),
+        &offers.taints,
+        LabelValue::as_str,
         &record.taints,
         core.iter().flat_map(|core| core.taints.keys()),
         member,
     );
     let restarts = winners(
-        (&offers.restart_taints, |restart| restart.value.as_str()),
+        &offers.restart_taints,
+        |restart| restart.value.as_str(),
         &record.restart_taints,
         std::iter::empty(),
         (None, None),

@@ -49,9 +49,9 @@ pub fn plan(group: &GroupPlan, member: Member<'_>, node: NodeLookup<'_>, context
             labels,
             outcome,
             reboot_pending,
-            sides_differ,
             denied,
             awaited_policy,
+            sides_differ,
             ..Plan::default()
         };
         plan.outcome.issues.retain(|issue| !matches!(issue, Issue::Syncing | Issue::HeadStart));

@@ -1,9 +1,13 @@
 //! The rules, on small fixtures and with no server.
 #![expect(clippy::unwrap_used, clippy::panic, reason = "a malformed fixture should stop its test")]
 
+mod core_extras;
+mod denied;
 mod extras;
 mod head_start;
 mod kubelets;
+mod missing_policy;
+mod no_node;
 mod pool_record;
 mod properties;
 mod record_size;

@@ -1,10 +1,11 @@
 //! One Cluster with one MachineDeployment, MachineSet, Machine and Node.
 
+use capi_label_sync_api::report::PolicyCrd;
 use capi_label_sync_api::view::{Cluster, Group, Machine, Node, Policy};
 use capi_label_sync_api::{LabelKey, LabelValue, Labels};
 use capi_label_sync_plan::{
-    Contests, Context, GroupPlan, HeadStart, Installation, Inventory, Kind, LabelClock, LinkFault, Member,
-    Membership, Nodes, Object, Plan, plan,
+    Contests, Context, Deletions, Denials, GroupPlan, HeadStart, Installation, Inventory, Kind, LabelClock,
+    LinkFault, Member, Membership, Nodes, Object, Plan, plan,
 };
 use jiff::{SignedDuration, Timestamp};
 use serde::de::DeserializeOwned;
@@ -58,6 +59,11 @@ pub struct World {
     pub head_start: HeadStart,
     pub may_remove: bool,
     pub rebooted: Option<Timestamp>,
+    pub policy_crd: PolicyCrd,
+    pub deletions: Option<Deletions>,
+    pub machine_denials: Denials,
+    pub node_denials: Denials,
+    pub node_in_doubt: bool,
     clock: LabelClock,
     contests: Contests,
 }
@@ -83,6 +89,11 @@ impl World {
             head_start: HeadStart::default(),
             may_remove: true,
             rebooted: None,
+            policy_crd: PolicyCrd::default(),
+            deletions: None,
+            machine_denials: Denials::new(),
+            node_denials: Denials::new(),
+            node_in_doubt: false,
             clock: LabelClock::new(Timestamp::UNIX_EPOCH),
             contests: Contests::new(),
         };
@@ -146,6 +157,7 @@ impl World {
 
     fn inventory(&self) -> Inventory {
         let mut inventory = Inventory::new(self.installation.clone());
+        inventory.set_policy_crd(self.policy_crd);
         let own = [
             Object::Cluster(self.cluster.clone()),
             Object::MachineSet(self.set.clone()),
@@ -183,6 +195,11 @@ impl World {
         context.rebooted = self.rebooted;
         context.machine_clock = Some(&self.clock);
         context.contests = &self.contests;
+        context.deletions = self.deletions.as_ref();
+        context.machine_denials = &self.machine_denials;
+        context.node_denials = &self.node_denials;
+        context.node_in_doubt = self.node_in_doubt;
+        context.near_miss = self.inventory().near_miss(&group, member, &nodes);
         plan(
             &group,
             member,

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::Result;
-use capi_label_sync_e2e::{Controller, Fault, Group, Lab, NodeOptions, Object, Proxy};
+use capi_label_sync_e2e::{Controller, Fault, Group, Kind, Lab, NodeOptions, Object, Proxy};
 use fastrand::Rng;
 use serde_json::json;
 
-use super::history::{self, FOREIGN, Given, REFUSED, STEADY};
+use super::history::{self, AWAITED, CORES, DENIED, FOREIGN, Given, REFUSED, STEADY};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Source {
@@ -30,6 +30,12 @@ const EDITED: [(&str, Source); 6] = [
 const MOVED: &str = "node.cluster.x-k8s.io/moved";
 /// Always wanted, and spoiled on Nodes and Machines.
 pub const DRIFTING: &str = "example.com/drifting";
+
+const AWAITED_POLICY: &str = "awaited";
+
+fn awaited_spec() -> serde_json::Value {
+    json!({"labels": {AWAITED: STEADY}, "taints": [{"key": AWAITED, "effect": "NoSchedule"}]})
+}
 
 pub struct Tracked {
     pub group: Group,
@@ -78,11 +84,21 @@ impl Tracked {
     /// As the manual says: add it to the new source, wait for `Synced`, remove it from the old.
     async fn move_key(&mut self, lab: &Lab) -> Result<()> {
         let to = if self.moved_is_on == Source::Group { Source::Policy } else { Source::Group };
+        self.ask_for_denied_key(false).await?;
         self.write(to, MOVED, Some(STEADY)).await?;
         lab.cli(&["status", self.group.name(), "--wait", "--timeout=90s"]).succeeds().await?;
         self.write(self.moved_is_on, MOVED, None).await?;
         self.moved_is_on = to;
         Ok(())
+    }
+
+    async fn offer_cores_taint(&self, value: Option<&str>) -> Result<()> {
+        let taint = value.map(|value| json!({"key": CORES, "value": value, "effect": "NoSchedule"}));
+        self.policy.patch(json!({"spec": {"taints": Vec::from_iter(taint)}})).await
+    }
+
+    async fn ask_for_denied_key(&self, asks: bool) -> Result<()> {
+        self.write(Source::Group, DENIED, asks.then_some(STEADY)).await
     }
 
     async fn drift(&self, mut random: Rng) -> Result<()> {
@@ -102,14 +118,20 @@ impl Tracked {
 
 impl<'a> Fleet<'a> {
     pub async fn start(lab: &'a Lab, head_start: &str) -> Result<Self> {
+        lab.core()?.restart(&["--feature-gates=MachineTaintPropagation=true"]).await?;
         lab.install_manifests().await?;
+        lab.policy(AWAITED_POLICY, awaited_spec()).await?;
         let management = Proxy::to(lab.management(), lab.controller_kubeconfig().await?).await?;
         let controller = lab.controller().everywhere().kubeconfig(management.kubeconfig());
-        let controller = controller.flag(format!("--core-head-start={head_start}")).start().await?;
+        let controller = controller.flag(format!("--core-head-start={head_start}"));
+        let controller = controller.flag("--deletion-grace=1m").start().await?;
 
         let prod = lab.default_cluster().await?;
         let workload = Proxy::to(prod.workload(), prod.kubeconfig()?).await?;
         prod.set_label_sync_kubeconfig(workload.kubeconfig()).await?;
+        prod.workload()
+            .deny_updates("soak", "nodes", &format!("'{DENIED}' in object.metadata.labels"))
+            .await?;
         let far = lab.cluster("far").ready().await?;
         let hostile = Proxy::to(far.workload(), far.kubeconfig()?).await?;
         hostile.set(Fault::Drip);
@@ -117,7 +139,11 @@ impl<'a> Fleet<'a> {
         lab.deployment("lost").in_cluster(&far).label(MOVED, STEADY).create().await?;
 
         let nodes = NodeOptions::default().label(FOREIGN, STEADY).taint(&format!("{FOREIGN}:NoSchedule"));
-        let groups = [lab.deployment("gpu"), lab.deployment("general"), lab.pool_without_machines("spot")];
+        let taints =
+            json!([{"key": CORES, "value": STEADY, "effect": "NoSchedule", "propagation": "Always"}]);
+        let deployment =
+            |name| lab.deployment(name).with(|it| it["spec"]["template"]["spec"]["taints"] = taints.clone());
+        let groups = [deployment("gpu"), deployment("general"), lab.pool_without_machines("spot")];
         let mut tracked = Vec::new();
         for group in groups {
             tracked.push(Tracked::new(lab, group.replicas(3).nodes(nodes.clone()).ready().await?).await?);
@@ -129,13 +155,43 @@ impl<'a> Fleet<'a> {
         self.proxies.iter().for_each(Proxy::mend);
     }
 
+    async fn replace_policy(&self, gap_ms: u64) -> Result<()> {
+        self.lab.object(Kind::POLICY, AWAITED_POLICY).delete().await?;
+        tokio::time::sleep(Duration::from_millis(gap_ms)).await;
+        self.lab.policy(AWAITED_POLICY, awaited_spec()).await.map(drop)
+    }
+
+    /// Every policy goes with it, and they come back one by one.
+    async fn lose_policy_crd(&self) -> Result<()> {
+        let lab = self.lab;
+        let policies = lab.list(Kind::POLICY).await?;
+        lab.kubectl(&["delete", "crd", "nodelabelpolicies.addons.cluster.x-k8s.io"]).succeeds().await?;
+        lab.management().apply_manifests(&lab.cli(&["manifests"]).succeeds().await?).await?;
+        for policy in policies {
+            tokio::time::sleep(Duration::from_secs(1)).await;
+            lab.policy(policy["metadata"]["name"].as_str().unwrap_or_default(), policy["spec"].clone())
+                .await?;
+        }
+        Ok(())
+    }
+
     /// Takes one step, and names its kind.
     pub async fn step(&mut self, random: &mut Rng) -> Result<&'static str> {
         let proxy = &self.proxies[random.usize(..2)];
         let at = random.usize(..self.groups.len());
         let tracked = &mut self.groups[at];
         Ok(match random.u8(..100) {
-            0..50 => {
+            0..4 => tracked.ask_for_denied_key(random.bool()).await.map(|()| "edits of a denied key")?,
+            4..8 => {
+                // Core keeps no taint on the pool, which comes last.
+                let value = [Some(STEADY), Some("other"), None][random.usize(..3)];
+                self.groups[at % 2].offer_cores_taint(value).await.map(|()| "offers of core's taint")?
+            }
+            8..10 => {
+                self.replace_policy(random.u64(..3000)).await.map(|()| "policies deleted and made again")?
+            }
+            10 => self.lose_policy_crd().await.map(|()| "losses of the policy CRD")?,
+            11..50 => {
                 self.values += 1;
                 let value = (random.u8(..3) > 0).then(|| format!("v{}", self.values));
                 let what =

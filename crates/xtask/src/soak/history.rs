@@ -11,6 +11,13 @@ pub const REFUSED: &str = "node-role.kubernetes.io/control-plane";
 /// A label in scope and a taint, which every Node registers with.
 pub const FOREIGN: &str = "example.com/foreign";
 
+/// A label and a taint from a policy that keeps going missing.
+pub const AWAITED: &str = "example.com/awaited";
+/// On every group, and denied on Nodes by an admission rule.
+pub const DENIED: &str = "example.com/denied";
+/// A taint that core keeps on the deployments' Nodes. Policies offer it that value, another, or none.
+pub const CORES: &str = "example.com/cores";
+
 /// Every value that each key has been given, in order. No value is given twice.
 pub type Given = BTreeMap<&'static str, Vec<Option<String>>>;
 
@@ -27,6 +34,15 @@ pub async fn check(group: &Group, given: &Given) -> Result<usize> {
                 "no flap, and unknown is not empty: on {name}, {key} went {seen:?}, and was given {given:?}"
             );
         }
+        let awaited = history.values(|node| (node.label(AWAITED), node.taint(AWAITED).is_some()));
+        let was_lost = awaited.windows(2).any(|pair| pair[1].0 < pair[0].0 || (pair[0].1 && !pair[1].1));
+        ensure!(!was_lost, "unknown is not empty: on {name}, a missing policy's keys went {awaited:?}");
+        let cores = history.values(|node| node.taint(CORES));
+        let steady = format!("{CORES}={STEADY}:NoSchedule");
+        ensure!(
+            cores == [None] || cores == [None, Some(steady.as_str())],
+            "no fight: on {name}, core's taint went {cores:?}"
+        );
         let others =
             history.values(|node| (node.label(FOREIGN), node.taint(FOREIGN).is_some(), node.label(REFUSED)));
         ensure!(others == [(Some(STEADY), true, None)], "only its own: on {name}, the rest went {others:?}");

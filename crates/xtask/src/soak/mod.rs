@@ -62,6 +62,6 @@ async fn soak(lab: &Lab, args: &Args, mut random: Rng, counts: &mut Counts) -> R
         counts.add("rounds", 1);
         println!("Round {round}: every Node was right {:.1} s after the faults ended", took.as_secs_f64());
     }
-    println!("The six promises held for {} s", started.elapsed().as_secs());
+    println!("The seven promises held for {} s", started.elapsed().as_secs());
     Ok(())
 }

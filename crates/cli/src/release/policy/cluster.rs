@@ -49,7 +49,7 @@ impl Step<'_> {
                 workload.write_node_tested(node, change, &Precondition::default()).await?;
             }
             (Self::PoolRecord(report, record), _) => {
-                management.write_pool_record(&report.meta, record).await?
+                management.write_pool_record(&report.meta, record).await?;
             }
             _ => {}
         }

@@ -53,7 +53,7 @@ pub(super) async fn release(
             clusters.entry((namespace.clone(), name.clone())).or_insert_with(release);
         }
         if clusters.is_empty() {
-            let others = Vec::from_iter(holders.into_keys()).join(", ");
+            let others = holders.into_keys().collect::<Vec<_>>().join(", ");
             let others = if others.is_empty() { "none" } else { &others };
             notes.push(format!("No record names policy {policy}. The policies that records name: {others}."));
         }
