@@ -84,7 +84,12 @@ async fn a_machine_set_adopted_while_the_controller_was_down_loses_its_report(la
     controller.kill()?;
     let adopter = lab.deployment("gpu").selector_label("pool", "gpu").label(ROLE, "");
     adopter.with(|it| it["spec"]["paused"] = true.into()).create().await?;
-    set.field_eventually_is("/metadata/ownerReferences/0/kind", Kind::MACHINE_DEPLOYMENT.name).await?;
+    set.eventually("is adopted", |set| {
+        let owners = set["metadata"]["ownerReferences"].to_string();
+        ensure!(owners.contains(Kind::MACHINE_DEPLOYMENT.name), "its owners are {owners}");
+        Ok(())
+    })
+    .await?;
     ensure!(report.exists().await?, "something else deleted the report");
     controller.restart().await?;
     report.eventually_gone().await

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use capi_label_sync_e2e::{Lab, Scenario, scenario};
+use serde_json::json;
 
 use crate::keys::{ROLE, TIER};
 use crate::status::wait;
@@ -47,6 +48,8 @@ async fn a_machine_gets_the_label_only_when_its_update_in_place_has_ended(lab: &
     gpu.label(RUNTIME, "spin").await?;
     wait(lab, "gpu").await?.exits(0)?.says("is on an older template, or still being updated")?;
     gpu.assert_history(RUNTIME, &[None]).await?;
-    machine.unannotate(in_progress).await?;
+    // Core has answered the one mark with the other.
+    let ended = json!({in_progress: null, "runtime.cluster.x-k8s.io/pending-hooks": null});
+    machine.patch(json!({"metadata": {"annotations": ended}})).await?;
     gpu.nodes_eventually_have(RUNTIME, "spin").await
 }

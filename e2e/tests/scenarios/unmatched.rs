@@ -19,8 +19,11 @@ pub fn scenarios() -> Vec<Scenario> {
 
 async fn a_provider_id_that_nearly_matches_is_an_obstacle_with_both_ids(lab: &Lab) -> Result<()> {
     let spot = lab.pool_without_machines("spot").label(TIER, "gold").ready().await?;
-    let node = spot.first_node().await?;
-    let listed = node.get().await?["spec"]["providerID"].as_str().context("no providerID")?.to_owned();
+    let first = spot.first_node().await?;
+    let listed = first.get().await?["spec"]["providerID"].as_str().context("no providerID")?.to_owned();
+    first.delete().await?;
+    // Core would delete a namesake of the first, as retired from the pool.
+    let node = spot.cluster().node(&format!("renamed.{}", lab.namespace()));
     let register_as = async |id: &str| {
         let mut manifest = NodeOptions::default().manifest(node.name())?;
         manifest["spec"]["providerID"] = id.into();
@@ -68,7 +71,8 @@ async fn a_starting_machine_is_shown_and_one_that_is_overdue_is_an_obstacle(lab:
         for entry in entries.as_array_mut().context("no managedFields")? {
             entry["time"] = long_ago.strftime("%Y-%m-%dT%H:%M:%SZ").to_string().into();
         }
-        Ok(json!({"metadata": {"managedFields": entries}}))
+        // An API server drops a write that changes nothing but these times.
+        Ok(json!({"metadata": {"managedFields": entries, "annotations": {"backdated": "yes"}}}))
     };
     machine.edit(backdate).await?;
     controller.restart().await?;
