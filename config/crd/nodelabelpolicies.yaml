@@ -511,6 +511,11 @@ spec:
                       format: uint32
                       minimum: 0.0
                       type: integer
+                    nodesLeaving:
+                      description: Nodes that the policy no longer selects, and that still have its keys.
+                      format: uint32
+                      minimum: 0.0
+                      type: integer
                     nodesNotJudged:
                       description: >-
                         Under dryRun, the Nodes for which it is not known, since they, their record or
@@ -560,6 +565,11 @@ spec:
               nodesInSync:
                 default: 0
                 description: Those Nodes that are in sync.
+                format: uint32
+                minimum: 0.0
+                type: integer
+              nodesLeaving:
+                description: Nodes that the policy no longer selects, and that still have its keys.
                 format: uint32
                 minimum: 0.0
                 type: integer

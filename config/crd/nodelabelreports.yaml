@@ -102,6 +102,13 @@ spec:
                   - value
                   type: object
                 type: array
+              autoscalerKeysAwaited:
+                description: >-
+                  While a policy is missing, the keys that the Nodes got before. The hints are
+                  judged against them afterwards.
+                items:
+                  type: string
+                type: array
               conditions:
                 default: []
                 description: >-

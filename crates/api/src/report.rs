@@ -95,6 +95,9 @@ pub struct ReportStatus {
     /// The right value of each autoscaler hint that is wrong.
     #[serde(default, skip_serializing_if = "is_default")]
     pub autoscaler_hints: Vec<AutoscalerHint>,
+    /// While a policy is missing, the keys that the Nodes got before. The hints are judged against them afterwards.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub autoscaler_keys_awaited: Vec<String>,
     /// The hash of the template's fields that cause a rollout. Only a MachineDeployment has one.
     #[serde(default, skip_serializing_if = "is_default")]
     pub template_hash: Option<String>,

@@ -26,6 +26,10 @@ pub(crate) fn of_machine(machine: &Machine) -> u64 {
     ))
 }
 
+pub(crate) fn of_ownerless(machine: &Machine) -> u64 {
+    digest(&machine.meta.uid)
+}
+
 pub(crate) fn hex(digest: u64) -> String {
     format!("{digest:016x}")
 }

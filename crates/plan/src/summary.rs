@@ -4,10 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use capi_label_sync_api::GroupKind;
 use capi_label_sync_api::report::{Condition, Digests, Finding, NodeCounts, ReportStatus, WantedLabel};
+use capi_label_sync_api::view::Machine;
 use jiff::Timestamp;
 
 use crate::digest::{self, hex};
-use crate::{Class, GroupPlan, HintEvidence, Inventory, Issue, Member, NodeLabels, Outcome, Reason};
+use crate::{
+    Class, GroupPlan, HintEvidence, Inventory, Issue, Member, Membership, NodeLabels, Outcome, Reason,
+};
 
 /// How many findings each list of a report holds.
 const MAX_FINDINGS: usize = 20;
@@ -66,13 +69,41 @@ impl<'a> Summary<'a> {
             self.hint_evidence.look_at_node(keys);
         }
         for issue in &outcome.issues {
-            if let Some((count, example)) = self.issues.get_mut(issue) {
-                *count += 1;
-                *example = Some(example.map_or(name, |first| first.min(name)));
-            } else {
-                self.issues.insert(issue.clone(), (1, Some(name)));
-            }
+            self.count(name, issue);
         }
+    }
+
+    fn count(&mut self, name: &'a str, issue: &Issue) {
+        if let Some((count, example)) = self.issues.get_mut(issue) {
+            *count += 1;
+            *example = Some(example.map_or(name, |first| first.min(name)));
+        } else {
+            self.issues.insert(issue.clone(), (1, Some(name)));
+        }
+    }
+
+    /// Adds a Machine of the Cluster whose owner is missing, if it is named for this group.
+    #[doc(hidden)]
+    pub fn add_ownerless(&mut self, machine: &'a Machine) {
+        if self.group.is_named_by(machine) {
+            self.machines = self.machines.wrapping_add(digest::of_ownerless(machine));
+            self.count(machine.meta.name.as_str(), &Issue::UnknownOwner);
+        }
+    }
+
+    #[doc(hidden)]
+    pub fn add_for_group(&mut self, issue: &Issue) {
+        self.issues.entry(issue.clone()).or_insert((0, None));
+    }
+
+    /// The first thing that doesn't pass by itself, and keeps a key from a Node.
+    #[doc(hidden)]
+    pub fn caveat(&self) -> Option<&Issue> {
+        let passes =
+            |issue: &Issue| matches!(issue, Issue::Syncing | Issue::HeadStart | Issue::DeletionGrace(_));
+        self.issues
+            .keys()
+            .find(|issue| matches!(issue.class(), Class::Obstacle | Class::Refusal) && !passes(issue))
     }
 
     /// Adds what is known of the Cluster's gated Nodes that nobody has. They may be those that this group awaits.
@@ -169,6 +200,13 @@ impl<'a> Summary<'a> {
         if let Some(before) = before {
             evidence.remember(before);
         }
+        if self
+            .issues
+            .keys()
+            .any(|issue| matches!(issue, Issue::PolicyMissing { .. } | Issue::DeletionGrace(_)))
+        {
+            status.autoscaler_keys_awaited = evidence.suspend(group);
+        }
         let (hints, issues): (_, Vec<_>) =
             group.wrong_hints(&self.labels.wanted, &evidence).into_iter().unzip();
         status.autoscaler_hints = hints;
@@ -202,6 +240,16 @@ impl Inventory {
     /// The digests that a report made from these very objects would have.
     pub fn digests(&self, group: &GroupPlan) -> Digests {
         let machines = self.members(group).into_iter().filter_map(Member::machine);
-        digests(group, machines.map(digest::of_machine).fold(0, u64::wrapping_add))
+        let is_ownerless = |it: &&Machine| {
+            !it.meta.deleting && group.is_named_by(it) && self.membership(it) == Membership::Unknown
+        };
+        let ownerless = self.machines(group.namespace(), &group.cluster().meta.name).filter(is_ownerless);
+        digests(
+            group,
+            machines
+                .map(digest::of_machine)
+                .chain(ownerless.map(digest::of_ownerless))
+                .fold(0, u64::wrapping_add),
+        )
     }
 }

@@ -12,6 +12,7 @@ const TEAM: &str = "example.com/team";
 pub fn scenarios() -> Vec<Scenario> {
     vec![
         scenario!(a_dry_run_counts_what_narrowing_would_take_away),
+        scenario!(a_narrowed_policy_is_not_ready_while_nodes_that_it_let_go_have_its_keys),
         scenario!(a_dry_run_says_which_nodes_it_could_not_judge),
     ]
 }
@@ -71,4 +72,17 @@ async fn a_dry_run_says_which_nodes_it_could_not_judge(lab: &Lab) -> Result<()> 
     ensure!(status["conditions"][0]["status"] == "False", "{status}");
     relay.mend();
     policy.verdict_eventually_is("DryRun", json!({"nodesNotJudged": 0, "nodesToGain": 2})).await.map(drop)
+}
+
+async fn a_narrowed_policy_is_not_ready_while_nodes_that_it_let_go_have_its_keys(lab: &Lab) -> Result<()> {
+    let gpu = lab.deployment("gpu").replicas(2).ready().await?;
+    let policy = lab.policy("a", json!({"labels": {GPU: "yes"}})).await?;
+    policy.verdict_eventually_is("Synced", json!({"nodesInSync": 2})).await?;
+    gpu.pause().await?;
+    gpu.reason_eventually_is("Paused").await?;
+    policy.patch(json!({"spec": {"groupKinds": ["MachinePool"]}})).await?;
+    policy.verdict_eventually_is("Syncing", json!({"groups": 0, "nodesLeaving": 2})).await?;
+    gpu.unpause().await?;
+    policy.verdict_eventually_is("NoGroups", json!({"nodesLeaving": 0})).await?;
+    gpu.assert_history(GPU, &[None, Some("yes"), None]).await
 }

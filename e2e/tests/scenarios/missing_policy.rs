@@ -1,7 +1,7 @@
 //! A policy that is deleted, replaced, or lost with its CRD.
 
 use anyhow::{Context, Result, ensure};
-use capi_label_sync_e2e::{Group, Kind, Lab, Scenario, eventually, scenario};
+use capi_label_sync_e2e::{Group, Kind, Lab, Object, Scenario, eventually, scenario};
 use serde_json::{Value, json};
 
 use crate::keys::{GATE, ROLE, TIER};
@@ -19,6 +19,8 @@ pub fn scenarios() -> Vec<Scenario> {
     vec![
         scenario!(replacing_or_renaming_a_policy_never_shows_on_a_node).own_controller(),
         scenario!(with_keep_on_delete_the_keys_stay_and_are_no_longer_ours).own_controller(),
+        scenario!(a_group_waits_for_its_policy_after_the_machines_that_had_it_are_gone).own_controller(),
+        scenario!(releasing_one_policy_of_the_first_release_leaves_anothers_keys).own_controller(),
         scenario!(losing_the_crds_costs_no_node_a_key_and_group_labels_go_on).alone(),
     ]
 }
@@ -145,6 +147,66 @@ async fn with_keep_on_delete_the_keys_stay_and_are_no_longer_ours(lab: &Lab) -> 
     node.untaint(GPU).await?;
     lab.until_quiet().await?;
     groups[0].assert_taint_history(GPU, &[None, Some(TAINT), None]).await
+}
+
+/// With the controller stopped, makes the Machine's record as a restore leaves it. `None` is the first release's.
+async fn as_restored(machine: &Object, era: Option<u32>) -> Result<()> {
+    let backdate = |machine: &Value| {
+        let mut record: Value =
+            serde_json::from_str(machine.pointer(RECORD).and_then(Value::as_str).context("no record")?)?;
+        let kinds =
+            record.as_object_mut().context("no record")?.values_mut().filter_map(Value::as_object_mut);
+        for entry in kinds.flat_map(|entries| entries.values_mut()) {
+            entry["era"] = json!(era);
+        }
+        let annotations = json!({"label-sync.addons.cluster.x-k8s.io/record": record.to_string()});
+        Ok(json!({"metadata": {"annotations": annotations, "managedFields": [{}]}}))
+    };
+    machine.edit(backdate).await
+}
+
+async fn a_group_waits_for_its_policy_after_the_machines_that_had_it_are_gone(lab: &Lab) -> Result<()> {
+    let controller = lab.controller().start().await?;
+    let policy = lab.policy("gpu", giving(GPU, "yes")).await?;
+    let gpu = lab.deployment("gpu").nodes(gated()?).ready().await?;
+    all_synced(lab).await?;
+    controller.kill()?;
+    as_restored(&gpu.first_machine().await?, Some(1)).await?;
+    policy.delete().await?;
+    controller.restart().await?;
+    gpu.reason_eventually_is("PolicyMissing").await?;
+
+    gpu.scale(0).await?;
+    controller.restart().await?;
+    gpu.scale(1).await?;
+    lab.until_quiet().await?;
+    gpu.reason_eventually_is("PolicyMissing").await?;
+    gpu.assert_taint_history(GATE, &[Some(&format!("{GATE}:NoSchedule"))]).await?;
+    lab.cli(&["release", "-n", lab.namespace(), "--policy", &format!("{}/gpu", lab.namespace())])
+        .succeeds()
+        .await?;
+    gpu.nodes_eventually("is through the gate", |node| node.taint(GATE).is_none()).await?;
+    all_synced(lab).await
+}
+
+async fn releasing_one_policy_of_the_first_release_leaves_anothers_keys(lab: &Lab) -> Result<()> {
+    let controller = lab.controller().flag("--deletion-grace=0s").start().await?;
+    let policies =
+        [lab.policy("gpu", giving(GPU, "yes")).await?, lab.policy("gone", giving(TEAM, "ml")).await?];
+    let groups = [lab.deployment("gpu").ready().await?];
+    all_synced(lab).await?;
+    controller.kill()?;
+    as_restored(&groups[0].first_machine().await?, None).await?;
+    for policy in policies {
+        policy.delete().await?;
+    }
+    lab.cli(&["release", "-n", lab.namespace(), "--policy", &format!("{}/gone", lab.namespace())])
+        .succeeds()
+        .await?;
+    get_all(&groups, TEAM, false).await?;
+    controller.restart().await?;
+    groups[0].reason_eventually_is("PolicyMissing").await?;
+    never_lost(&groups).await
 }
 
 async fn group_labels_go_on(groups: &[Group], value: &str) -> Result<()> {

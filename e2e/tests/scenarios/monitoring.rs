@@ -305,6 +305,8 @@ async fn a_dry_run_logs_every_change_and_writes_nothing(lab: &Lab) -> Result<()>
     logs("Node", instance.name(), &format!("set label {ROLE}=")).await?;
     gpu.label(ROLE, "").await?;
     logs("Node", node.name(), &format!("set label {ROLE}=")).await?;
+    pool.pause().await?;
+    controller.log_eventually_has("dry run: the group is paused").await?;
     lab.until_quiet().await?;
     controller.terminate().await?;
 

@@ -13,6 +13,7 @@ pub fn scenarios() -> Vec<Scenario> {
     vec![
         scenario!(a_provider_id_that_nearly_matches_is_an_obstacle_with_both_ids),
         scenario!(a_starting_machine_is_shown_and_one_that_is_overdue_is_an_obstacle).own_controller(),
+        scenario!(a_machine_whose_machine_set_is_missing_keeps_its_deployment_out_of_sync),
         scenario!(every_gated_node_is_counted_whoever_it_belongs_to).own_controller(),
     ]
 }
@@ -113,4 +114,18 @@ async fn every_gated_node_is_counted_whoever_it_belongs_to(lab: &Lab) -> Result<
     let status = lab.cli(&["status"]).await?.says("have an owner that is missing")?;
     ensure!(status.stdout.contains(machine.name()), "{status}");
     Ok(())
+}
+
+async fn a_machine_whose_machine_set_is_missing_keeps_its_deployment_out_of_sync(lab: &Lab) -> Result<()> {
+    let gpu = lab.deployment("gpu").ready().await?;
+    let machine = gpu.first_machine().await?;
+    wait(lab, "gpu").succeeds().await?;
+    // As a restore that doesn't mend ownerReferences leaves it.
+    let mut owners = machine.get().await?["metadata"]["ownerReferences"].clone();
+    owners[0]["uid"] = "0b8e7c1e-0000-4000-8000-000000000000".into();
+    owners[0]["name"] = "gone".into();
+    machine.patch(json!({"metadata": {"ownerReferences": owners}})).await?;
+    lab.cli(&["status", "gpu"]).await?.exits(1)?;
+    gpu.reason_eventually_is("UnknownOwner").await?;
+    lab.cli(&["explain", "gpu"]).await?.says("UnknownOwner")?.says(machine.name()).map(drop)
 }

@@ -58,6 +58,10 @@ pub struct Counts {
     #[serde(default)]
     #[schemars(skip_serializing_if = "has_no_schema_default")]
     pub nodes_not_judged: u32,
+    /// Nodes that the policy no longer selects, and that still have its keys.
+    #[serde(default)]
+    #[schemars(skip_serializing_if = "has_no_schema_default")]
+    pub nodes_leaving: u32,
     /// A few samples of what is refused, each naming its group.
     #[serde(default)]
     pub problems: Vec<String>,

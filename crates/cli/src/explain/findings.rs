@@ -22,6 +22,11 @@ fn is_controllers_own(reason: Reason) -> bool {
     )
 }
 
+/// No one member's plan shows these.
+fn is_of_the_whole_group(reason: Reason) -> bool {
+    matches!(reason, Reason::UnclaimedAtGate | Reason::UnknownOwner | Reason::PolicyMissing)
+}
+
 fn needs_nodes(reason: Reason) -> bool {
     matches!(
         reason,
@@ -104,7 +109,7 @@ impl Findings {
             let reason = Reason::parse(&finding.reason);
             let is_needed = reason.is_some_and(is_controllers_own)
                 || self.blind.to_global_policies
-                || reason == Some(Reason::UnclaimedAtGate)
+                || reason.is_some_and(is_of_the_whole_group)
                 || (self.blind.to_hints && reason == Some(Reason::AutoscalerHint))
                 || (self.blind.to_nodes && reason.is_some_and(needs_nodes));
             let is_anothers =

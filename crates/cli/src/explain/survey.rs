@@ -22,8 +22,6 @@ const NO_NODE: &str = "there is no Node yet, and it gets its labels when it regi
                        infrastructure provider, and that the Node has the providerID of its Machine.";
 const NO_MACHINE: &str = "no Machine or MachinePool of this Cluster has the Node's providerID, so it is never \
                           written. Check spec.providerID on the Node and on its Machine.";
-const UNKNOWN_OWNER: &str = "the Machine's Cluster, MachineSet or group is missing or can't be read, so nothing is \
-                             written or removed. Restore that object, or delete the Machine.";
 const DELETING: &str =
     "the Machine is being deleted, so it is no longer written. Its replacement gets the labels.";
 
@@ -74,7 +72,7 @@ pub fn explain(fleet: &Fleet, topic: &Topic<'_>, nodes: NodeList<'_>, key: Optio
             survey.findings.add(Reason::Deleting, None, &DELETING, None);
         }
         (Some(plan), _) => survey.run(plan, *member, key),
-        (None, Some(_)) => survey.findings.add(Reason::UnknownOwner, None, &UNKNOWN_OWNER, None),
+        (None, Some(_)) => survey.findings.add_issue(&Issue::UnknownOwner, None),
         (None, None) => survey.findings.add(Reason::NoMachine, None, &NO_MACHINE, None),
     }
 

@@ -21,7 +21,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 
 use self::cluster::ClusterRelease;
-use self::outcome::Outcome;
+use self::outcome::{NO_REPORT_CRD, Outcome};
 use self::round::{MAX_ROUNDS, Round};
 use crate::answer::Answer;
 use crate::cluster_args::ClusterArgs;
@@ -86,7 +86,8 @@ pub async fn run(args: &Args) -> Result<Answer> {
     }
 
     let clusters = clusters.into_values().map(ClusterRelease::finish).collect();
-    finish(args, &Outcome { namespace, clusters, notes: Vec::new() })
+    let notes = Vec::from_iter((!management.has_reports()).then(|| NO_REPORT_CRD.to_owned()));
+    finish(args, &Outcome { namespace, clusters, notes })
 }
 
 fn finish(args: &Args, outcome: &Outcome) -> Result<Answer> {

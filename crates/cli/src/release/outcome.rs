@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt::{self, Display, Formatter};
 
 use capi_label_sync_access::Error;
-use capi_label_sync_api::{Name, Namespace};
+use capi_label_sync_api::{LabelKey, Name, Namespace};
 use capi_label_sync_plan::{Issue, Leftover};
 use serde::Serialize;
 
@@ -65,6 +65,14 @@ impl Note {
         Self { group, reason, message }
     }
 
+    pub(super) fn left_to_controller(group: Option<String>, key: &LabelKey) -> Self {
+        let message = format!(
+            "\"{key}\" is left to the controller: another source gives it, a selector uses it, or its pool lists no \
+             instance. explain says which."
+        );
+        Self { group, reason: "LeftToController", message }
+    }
+
     pub(super) fn group_unknown(object: &str) -> Self {
         let message = format!(
             "the group or Cluster of {object} is missing or can't be read. Restore it, or delete {object}."
@@ -122,3 +130,7 @@ impl Display for Outcome {
         self.notes.iter().try_for_each(|note| writeln!(f, "{}", Printable(note)))
     }
 }
+
+/// What either form of `release` can't see without reports.
+pub(super) const NO_REPORT_CRD: &str = "Not checked: the Nodes of pools without Machines. Their record is on a \
+                                        NodeLabelReport, and that CRD is not installed.";

@@ -74,9 +74,7 @@ impl<'a> Judge<'a> {
             groups.push(GroupSummary::new(group, group.believable(&seen.latest, seen.knows_machines)));
             notes.extend(group.notes());
         }
-        if self.query.is_none() {
-            notes.extend(fleet.notes.iter().cloned());
-        }
+        notes.extend(fleet.notes.iter().cloned());
         if groups.is_empty() {
             notes.insert(format!("There are no groups in {}.", self.scope));
         }

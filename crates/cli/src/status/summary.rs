@@ -50,7 +50,10 @@ pub struct GroupSummary {
 
 /// Its message alone would leave the reader to look for which.
 fn is_about_a_member(finding: &Finding) -> bool {
-    matches!(Reason::parse(&finding.reason), Some(Reason::NodeOverdue | Reason::Denied))
+    matches!(
+        Reason::parse(&finding.reason),
+        Some(Reason::NodeOverdue | Reason::Denied | Reason::UnknownOwner)
+    )
 }
 
 impl GroupSummary {

@@ -18,6 +18,7 @@ pub fn add(sum: &mut Counts, part: &Counts) {
         (&mut sum.nodes_to_lose, part.nodes_to_lose),
         (&mut sum.nodes_to_overwrite, part.nodes_to_overwrite),
         (&mut sum.nodes_not_judged, part.nodes_not_judged),
+        (&mut sum.nodes_leaving, part.nodes_leaving),
     ] {
         *sum = sum.saturating_add(part);
     }
@@ -34,7 +35,8 @@ fn dry_run_message(counts: &Counts) -> String {
 
 /// Whether it is ready, the reason, and the message.
 fn verdict(counts: &Counts, is_dry_run: bool) -> (bool, &'static str, String) {
-    let Counts { groups, groups_in_sync, nodes_to_change, nodes_not_judged, problems, .. } = counts;
+    let Counts { groups, groups_in_sync, nodes_to_change, nodes_not_judged, nodes_leaving, problems, .. } =
+        counts;
     match problems.first() {
         Some(problem) => (false, "Refused", problem.clone()),
         None if *nodes_not_judged > 0 => {
@@ -42,6 +44,13 @@ fn verdict(counts: &Counts, is_dry_run: bool) -> (bool, &'static str, String) {
                 format!("{nodes_not_judged} Nodes can't be judged, and their NodeLabelReports say why.");
             (false, "DryRunIncomplete", format!("{unjudged} {}", dry_run_message(counts)))
         }
+        None if *nodes_leaving > 0 => (
+            false,
+            "Syncing",
+            format!(
+                "{nodes_leaving} Nodes that it no longer selects still have its keys. Their NodeLabelReports say why."
+            ),
+        ),
         None if *groups == 0 && *nodes_to_change == 0 => {
             (true, "NoGroups", "The policy selects no group.".to_owned())
         }

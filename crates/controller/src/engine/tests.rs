@@ -271,3 +271,32 @@ fn a_failed_read_of_a_machine_is_reported_as_a_failed_read() {
     });
     assert_eq!(reasons.collect::<Vec<_>>(), ["ReadFailed"]);
 }
+
+#[test]
+fn a_denied_restart_taint_does_not_bring_back_another_that_its_agent_has_lifted() {
+    let entry =
+        json!({"from": "Policy", "group": "MachineSet", "policy": {"namespace": "prod", "name": "p"}});
+    let record = json!({"restartTaints": {"denied:NoSchedule": entry, "cni:NoSchedule": entry}});
+    let mut engine = fleet(1, 1, &json!({}), |machine| machine.record = Ok(parse(record.clone())));
+    let taints = ["denied", "cni"].map(|key| json!({"key": key, "effect": "NoSchedule"}));
+    watch(&mut engine, policy("p", &json!({"restartTaints": taints})), 0);
+    let epoch = connect(&mut engine, 1, |node| node.boot_id = Some("first".into()));
+    engine.advance(at(0));
+
+    let mut times_given = 0;
+    for version in (10..100).step_by(2) {
+        // The agent lifts whatever it finds.
+        let mut live = node("c0-0", version);
+        live.boot_id = Some("second".into());
+        engine.handle(Input::Node(cluster_key("c0"), epoch, NodeEvent::Put(live.clone())), at(0));
+        for request in requests(&mut engine, 0) {
+            let Request::WriteNode { member, change, .. } = request else { continue };
+            let written = change.applied_to(&live);
+            let is_denied = written.taints.iter().any(|taint| taint.key.as_str() == "denied");
+            times_given += usize::from(!is_denied && !written.taints.is_empty());
+            let answer = if is_denied { Err(Failure::Forbidden) } else { Ok(written) };
+            engine.handle(Input::Done(cluster_key("c0"), epoch, Done::WriteNode(member, answer)), at(0));
+        }
+    }
+    assert_eq!(times_given, 1);
+}

@@ -19,6 +19,8 @@ pub struct HintEvidence {
     given_before: BTreeSet<HintKey>,
     /// The entries that some Node has from someone else. `None` until a Node has been looked at.
     from_others: Option<BTreeSet<HintKey>>,
+    /// A policy that is not here may want any entry.
+    is_suspended: bool,
 }
 
 impl HintEvidence {
@@ -26,13 +28,25 @@ impl HintEvidence {
     pub fn after_plan(before: &GroupPlan) -> Self {
         let labels = before.node_labels().wanted.into_keys().map(HintKey::Label);
         let taints = before.offers.taints.keys().cloned().map(HintKey::Taint);
-        Self { given_before: labels.chain(taints).collect(), from_others: None }
+        Self { given_before: labels.chain(taints).collect(), ..Self::default() }
     }
 
     pub(crate) fn remember(&mut self, before: &ReportStatus) {
         self.given_before.extend(before.labels.iter().map(|label| HintKey::Label(label.key.clone())));
         let stale = before.autoscaler_hints.iter().flat_map(|hint| &hint.stale);
+        let stale = stale.chain(&before.autoscaler_keys_awaited);
         self.given_before.extend(before.taints.iter().chain(stale).filter_map(|entry| HintKey::of(entry)));
+    }
+
+    /// Takes no entry for stale. Returns what the next report must still know.
+    pub(crate) fn suspend(&mut self, group: &GroupPlan) -> Vec<String> {
+        self.is_suspended = true;
+        if group.scaling_from_zero().is_none() {
+            return Vec::new();
+        }
+        // The report lists these anyway.
+        let now = Self::after_plan(group).given_before;
+        self.given_before.difference(&now).map(ToString::to_string).collect()
     }
 
     pub(crate) fn look_at_node(&mut self, from_others: &[HintKey]) {
@@ -65,7 +79,7 @@ impl GroupPlan {
 
     /// For a key that nothing here gives. A bootstrap template may, and that can be seen only on a Node.
     fn is_stale(&self, key: &HintKey, evidence: &HintEvidence) -> bool {
-        if evidence.from_others.as_ref().is_some_and(|keys| keys.contains(key)) {
+        if evidence.is_suspended || evidence.from_others.as_ref().is_some_and(|keys| keys.contains(key)) {
             return false;
         }
         let is_judged = match key {

@@ -38,7 +38,8 @@ impl GroupPlan {
 
     /// The record with an era in each policy's entry. One that has none gets it from when the record was
     /// `written`, which our next write would change.
-    pub(crate) fn dated<'a>(&self, record: &'a Record, written: Option<Timestamp>) -> Cow<'a, Record> {
+    #[doc(hidden)]
+    pub fn dated<'a>(&self, record: &'a Record, written: Option<Timestamp>) -> Cow<'a, Record> {
         let is_undated = |entry: &Entry| entry.policy.is_some() && entry.era.is_none();
         let Some(era) = self.era() else { return Cow::Borrowed(record) };
         if !record.entries().any(is_undated) {
@@ -57,6 +58,44 @@ impl GroupPlan {
         let is_it =
             |(namespace, name): &(Namespace, Name)| (namespace, name) == (&policy.namespace, &policy.name);
         self.inputs.policy_names.iter().any(is_it)
+    }
+
+    /// The absent policy without which a recorded key would not be wanted.
+    pub(crate) fn absent_policy<'a>(&self, key: &LabelKey, entry: &'a Entry) -> Option<&'a PolicyRef> {
+        if entry.leaving || entry.released || self.id().is_none() {
+            return None;
+        }
+        self.policy_behind(key, entry)
+            .filter(|policy| !self.has_policy(policy) && !self.is_from_elsewhere(policy))
+    }
+
+    /// The entries whose policy may yet come, and whose key nothing else gives. A group's report keeps them, so
+    /// that it goes on waiting when the Machines that had them have been replaced.
+    #[doc(hidden)]
+    pub fn awaited_entries(&self, record: &Record, written: Option<Timestamp>) -> Record {
+        let is_awaited = |key: &LabelKey, entry: &Entry| {
+            self.absent_policy(key, entry).is_some() && self.may_yet_come(entry)
+        };
+        let offers = &self.offers;
+        let mut record = self.dated(record, written).into_owned();
+        record.labels.retain(|key, entry| {
+            let is_given =
+                offers.labels.contains_key(key) || (self.template().contains_key(key) && self.in_scope(key));
+            is_awaited(key, entry) && !is_given
+        });
+        record
+            .annotations
+            .retain(|key, entry| is_awaited(key, entry) && !offers.annotations.contains_key(key));
+        record.taints.retain(|id, entry| is_awaited(&id.key, entry) && !offers.taints.contains_key(id));
+        record
+            .restart_taints
+            .retain(|id, entry| is_awaited(&id.key, entry) && !offers.restart_taints.contains_key(id));
+        record
+    }
+
+    #[doc(hidden)]
+    pub fn policy_missing(&self, policy: &PolicyRef) -> Issue {
+        Issue::PolicyMissing { policy: policy.clone(), crd: self.inputs.policy_crd.state }
     }
 
     /// For an entry whose policy is absent: whether that may be for another reason than its deletion.

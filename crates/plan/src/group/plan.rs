@@ -263,6 +263,20 @@ impl GroupPlan {
         self.kind() == Some(GroupKind::ControlPlane)
     }
 
+    /// Whether a Machine whose owner is missing says that it is this group's.
+    pub(crate) fn is_named_by(&self, machine: &Machine) -> bool {
+        let Some((id, group)) = &self.inputs.group else { return false };
+        let name = group.meta.name.as_str();
+        if id.kind == GroupKind::MachineDeployment {
+            return machine.meta.labels.get(&names::DEPLOYMENT_NAME).is_some_and(|own| own.as_str() == name);
+        }
+        machine
+            .meta
+            .owner
+            .as_ref()
+            .is_some_and(|owner| owner.kind == group.kind && owner.name.as_str() == name)
+    }
+
     /// The MachineSet that owns a Machine of this group.
     pub(crate) fn set_of(&self, machine: &Machine) -> Option<&Group> {
         if self.kind() == Some(GroupKind::MachineSet) {

@@ -48,6 +48,9 @@ impl Display for Kept {
     }
 }
 
+const UNKNOWN_OWNER: &str = "the Machine's Cluster, MachineSet or group is missing or can't be read, so nothing \
+                             is written or removed. Restore that object, or delete the Machine.";
+
 fn paused(what: Paused) -> String {
     let (object, also) = match what {
         Paused::Cluster => ("Cluster", "set spec.paused to false, and "),
@@ -138,6 +141,7 @@ impl Display for Issue {
                  controller agree.",
                 listed.as_str()
             ),
+            Self::UnknownOwner => UNKNOWN_OWNER.to_owned(),
             Self::NodeOverdue => format!(
                 "a Machine or instance has had its providerID for over {} minutes, and no Node has it. Check that \
                  the kubelet has joined and that its Node has that providerID, or delete the Machine.",

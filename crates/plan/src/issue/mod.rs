@@ -75,6 +75,8 @@ pub enum Issue {
     },
     UnreadableRecord(RecordError),
     AmbiguousProviderId,
+    /// A Machine is named for the group, and its owner is missing.
+    UnknownOwner,
     /// A Node that nobody has is almost surely this member's.
     ProviderIdMismatch {
         listed: ProviderId,
@@ -217,6 +219,7 @@ impl Issue {
             Self::StrandedWithout(_) | Self::Stranded => Reason::Stranded,
             Self::Undelivered(_) | Self::NotCopied { .. } => Reason::WaitingForCore,
             Self::ProviderIdMismatch { .. } => Reason::ProviderIdMismatch,
+            Self::UnknownOwner => Reason::UnknownOwner,
             Self::NodeOverdue => Reason::NodeOverdue,
             Self::PolicyMissing { .. } => Reason::PolicyMissing,
             Self::Denied { .. } => Reason::Denied,

@@ -1,8 +1,8 @@
 //! What a plan is told besides the objects.
 
-use capi_label_sync_api::ProviderId;
 use capi_label_sync_api::record::{Record, RecordError};
 use capi_label_sync_api::view::Machine;
+use capi_label_sync_api::{ProviderId, TaintId};
 use jiff::Timestamp;
 
 use crate::{Contests, Deletions, Denials, HeadStart, Issue, LabelClock};
@@ -43,6 +43,9 @@ pub struct Context<'a> {
     /// When core's annotations or taints last changed on the Machine. `None` is long ago.
     #[doc(hidden)]
     pub core_extras_changed: Option<Timestamp>,
+    /// The restart taints that `rebooted` has put on the Node already.
+    #[doc(hidden)]
+    pub given_for_reboot: &'a [TaintId],
     /// See [`Inventory::near_miss`](crate::Inventory::near_miss).
     #[doc(hidden)]
     pub near_miss: Option<&'a ProviderId>,
@@ -77,6 +80,7 @@ impl<'a> Context<'a> {
             node_denials: &NO_DENIALS,
             node_in_doubt: false,
             core_extras_changed: None,
+            given_for_reboot: &[],
             near_miss: None,
             node_last_seen: None,
             first_seen_provided: None,

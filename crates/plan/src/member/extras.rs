@@ -43,6 +43,7 @@ fn annotations(scene: &Scene<'_>, draft: &mut Draft<'_>) {
         offers: &scene.group.offers.annotations,
         stored: &scene.record.annotations,
         text_of: String::as_str,
+        may_be_left: true,
         is_on: &|node, key: &LabelKey| key.on(node).is_some(),
     };
     let ledger = book.sort(scene, draft);
@@ -63,6 +64,7 @@ fn taints(scene: &Scene<'_>, draft: &mut Draft<'_>) {
         offers: &scene.group.offers.taints,
         stored: &scene.record.taints,
         text_of: LabelValue::as_str,
+        may_be_left: true,
         is_on: &|node, id: &TaintId| id.on(node).is_some(),
     };
     let ledger = book.sort(scene, draft);
@@ -90,6 +92,7 @@ fn restart_taints(scene: &Scene<'_>, draft: &mut Draft<'_>) {
         offers: &offers.restart_taints,
         stored: &scene.record.restart_taints,
         text_of: |restart| restart.value.as_str(),
+        may_be_left: false,
         is_on: &is_on,
     };
     let mut ledger = book.sort(scene, draft);
@@ -107,6 +110,7 @@ fn restart_taints(scene: &Scene<'_>, draft: &mut Draft<'_>) {
         let rebooted = scene.context.rebooted.filter(|at| after(*at, hold) > scene.context.now);
         let stamp = rebooted.and_then(|at| jiff::Timestamp::from_second(at.as_second() + 1).ok());
         if stamp.is_some()
+            && !scene.context.given_for_reboot.contains(id)
             && present.is_none_or(|taint| taint.time_added.is_some_and(|added| Some(added) < stamp))
         {
             draft.plan.reboot_pending = true;

@@ -25,6 +25,8 @@ pub(super) struct Book<'a, K, V> {
     pub offers: &'a BTreeMap<K, Offer<V>>,
     pub stored: &'a BTreeMap<K, Entry>,
     pub text_of: fn(&V) -> &str,
+    /// False for a hold, which nothing else would ever lift.
+    pub may_be_left: bool,
     /// Whether the Node has one that is ours to take back.
     pub is_on: &'a dyn Fn(&Node, &K) -> bool,
 }
@@ -95,8 +97,8 @@ impl<'a, K: Extra, V> Book<'a, K, V> {
         }
         match missing::unwanted(scene, id.key(), entry, draft) {
             Some(Missing::Kept(entry)) => return Some(entry),
-            Some(Missing::Disowned) => return None,
-            None => {}
+            Some(Missing::Disowned) if self.may_be_left => return None,
+            Some(Missing::Disowned) | None => {}
         }
         if id.is_cores(scene.group, scene.machine, node) {
             // Core never lists an annotation that got there first, so removing that one day falls to us.

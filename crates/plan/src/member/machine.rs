@@ -47,7 +47,7 @@ pub(super) fn plan(scene: &Scene<'_>, decisions: &Decisions, draft: &mut Draft<'
     }
     draft.plan.machine = Some(change);
     draft.plan.machine_edits = edits;
-    draft.plan.disowned = disowned;
+    draft.plan.disowned.extend(disowned);
 }
 
 fn is_within(record: &Record, stored: &Record) -> bool {
@@ -132,5 +132,7 @@ fn claim(
     }
     let (record, removals) = leaving(draft.plan.record.clone(), decisions, &given_up);
     edits.splice(..0, removals);
+    // An apply gives up only what an apply claimed, and a checked write may have set the label too.
+    draft.plan.disowned.extend(given_up.into_iter().filter(|key| machine.core_labels.contains(key)));
     (!edits.is_empty()).then_some((MachineChange::Apply { claims, record }, edits))
 }

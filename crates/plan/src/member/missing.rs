@@ -17,24 +17,12 @@ pub(super) enum Missing {
 
 /// Why an absent policy's key stays for now, if it does.
 fn wait_for(scene: &Scene<'_>, key: &LabelKey, entry: &Entry, draft: &mut Draft<'_>) -> Option<Issue> {
-    let policy = scene.group.policy_behind(key, entry).filter(|_| is_absent(scene, key, entry))?;
+    let policy = scene.group.absent_policy(key, entry)?;
     if scene.group.may_yet_come(entry) {
-        return Some(Issue::PolicyMissing {
-            policy: policy.clone(),
-            crd: scene.group.inputs.policy_crd.state,
-        });
+        return Some(scene.group.policy_missing(policy));
     }
     let is_over = draft.proceed_or_wake_at(scene.context.deletions?.grace_ends(policy));
     (!is_over).then(|| Issue::DeletionGrace(policy.clone()))
-}
-
-fn is_absent(scene: &Scene<'_>, key: &LabelKey, entry: &Entry) -> bool {
-    let group = scene.group;
-    let is_gone = |policy| !group.has_policy(policy) && !group.is_from_elsewhere(policy);
-    !entry.leaving
-        && !entry.released
-        && group.id().is_some()
-        && group.policy_behind(key, entry).is_some_and(is_gone)
 }
 
 fn with_last_word(scene: &Scene<'_>, entry: &Entry) -> Entry {
@@ -51,9 +39,7 @@ pub(super) fn unwanted(
     entry: &Entry,
     draft: &mut Draft<'_>,
 ) -> Option<Missing> {
-    if !is_absent(scene, key, entry) {
-        return None;
-    }
+    scene.group.absent_policy(key, entry)?;
     let entry = with_last_word(scene, entry);
     if let Some(issue) = wait_for(scene, key, &entry, draft) {
         draft.await_policy_holding_gate(issue);

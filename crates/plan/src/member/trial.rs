@@ -1,4 +1,6 @@
-//! What the dry-run policies would do to one Node if they were real.
+//! What the dry-run policies would do to one Node if they were real, and which live ones have yet to leave it.
+
+use std::collections::BTreeSet;
 
 use capi_label_sync_api::record::PolicyRef;
 use capi_label_sync_api::view::Node;
@@ -17,6 +19,8 @@ pub enum Impact {
     Overwrite,
     /// The Node, its record or a policy can't be read.
     NotJudged,
+    /// The policy is live and no longer selects the group, and its keys are not off the Node yet.
+    Leaving,
 }
 
 /// What one dry run would do to a Node. It has each impact once.
@@ -44,6 +48,18 @@ fn is_kept_for(policy: &PolicyRef, edit: &Edit, real: &Plan) -> bool {
 
 fn holds_keys(policy: &PolicyRef, real: &Plan) -> bool {
     real.record.entries().any(|entry| entry.policy.as_ref() == Some(policy))
+}
+
+fn leaving<'a>(group: &GroupPlan, real: &'a Plan) -> BTreeSet<&'a PolicyRef> {
+    if real.outcome.in_sync {
+        return BTreeSet::new();
+    }
+    let has_let_go = |policy: &&PolicyRef| {
+        group.policies().all(|(id, _)| id != *policy)
+            && group.has_policy(policy)
+            && !group.dry_runs_elsewhere().contains(policy)
+    };
+    real.record.entries().filter_map(|entry| entry.policy.as_ref()).filter(has_let_go).collect()
 }
 
 /// Leaves out the dry runs that would do nothing here.
@@ -78,6 +94,11 @@ pub fn trials(
         let narrowed = policies.iter().filter(|policy| holds_keys(policy, real));
         all.extend(narrowed.map(|policy| judge(policy, as_real, &|edit| is_kept_for(policy, edit, real))));
     }
+    all.extend(
+        leaving(group, real)
+            .into_iter()
+            .map(|policy| Trial { policy: policy.clone(), impacts: vec![Impact::Leaving] }),
+    );
     all.retain(|trial| !trial.impacts.is_empty());
     all
 }
@@ -96,6 +117,6 @@ pub fn would_change(
 
 impl Trial {
     pub fn is_a_change(&self) -> bool {
-        self.impacts.iter().any(|impact| *impact != Impact::NotJudged)
+        self.impacts.iter().any(|impact| !matches!(impact, Impact::NotJudged | Impact::Leaving))
     }
 }

@@ -2,13 +2,14 @@
 
 use std::time::Duration;
 
+use capi_label_sync_api::names;
 use capi_label_sync_api::record::{PolicyRef, Record};
 use capi_label_sync_api::report::{CrdState, PolicyCrd};
-use capi_label_sync_plan::{Deletions, mark_released};
+use capi_label_sync_plan::{Deletions, Summary, mark_released};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::world::{TEAM, World};
+use crate::world::{TEAM, World, parse};
 
 #[expect(clippy::unnecessary_wraps, reason = "every field that it is for is optional")]
 fn at(second: i64) -> Option<Timestamp> {
@@ -114,4 +115,36 @@ fn keep_on_delete_keeps_nothing_that_the_policy_itself_drops() {
     spec["keepOnDelete"] = json!(true);
     let mut world = delivered(&spec);
     assert_eq!(has(world.policy("p", &json!({"keepOnDelete": true})).settle()), [None; 2]);
+}
+
+#[test]
+fn keep_on_delete_leaves_no_restart_taint_that_nothing_would_lift() {
+    let mut world =
+        delivered(&json!({"keepOnDelete": true, "restartTaints": [{"key": "cni", "effect": "NoSchedule"}]}));
+    world.rebooted = Some(world.now);
+    assert_eq!(world.at_once().taints(), ["cni"]);
+    assert_eq!(delete(&mut world).wait(5000).taints(), [""; 0]);
+}
+
+#[test]
+fn a_hint_is_not_told_to_drop_a_policys_keys_until_they_have_gone() {
+    let mut world = delivered(&giving("a"));
+    world.group().meta.annotations = parse(json!({
+        names::AUTOSCALER_MIN_SIZE.as_str(): "0",
+        names::AUTOSCALER_LABELS.as_str(): format!("{TEAM}=a"),
+        names::AUTOSCALER_TAINTS.as_str(): "gpu=a:NoSchedule",
+    }));
+    let mut report = None;
+    let mut stale = |world: &World| {
+        let group = world.group_plan().unwrap();
+        let mut summary = Summary::new(&group);
+        summary.add("m", &world.plan().outcome);
+        let status = summary.status(report.as_ref(), world.now);
+        let status = report.insert(status);
+        status.autoscaler_hints.iter().flat_map(|hint| hint.stale.clone()).collect::<Vec<_>>()
+    };
+    assert_eq!(stale(&world), [""; 0]);
+    assert_eq!(stale(delete(&mut world)), [""; 0]);
+    assert_eq!(stale(world.wait(1000)), [""; 0]);
+    assert_eq!(stale(world.wait(5000)), [TEAM, "gpu:NoSchedule"]);
 }

@@ -6,10 +6,10 @@ use capi_label_sync_access::tested::Disown;
 use capi_label_sync_access::{Error, Management, Workload};
 use capi_label_sync_api::record::{PolicyRef, Record};
 use capi_label_sync_api::view::{Machine, Node, Report};
-use capi_label_sync_api::{Name, Namespace, Uid};
+use capi_label_sync_api::{GroupKind, Name, Namespace, Uid};
 use capi_label_sync_plan::{
-    Context, GroupPlan, HeadStart, LinkFault, MachineChange, Member, Membership, NodeChange, NodeLookup,
-    Nodes, Precondition, mark_released, release_obstacle, take_back,
+    Context, GroupPlan, HeadStart, Issue, LinkFault, MachineChange, Member, Membership, NodeChange,
+    NodeLookup, Nodes, Precondition, mark_released, release_obstacle, take_back,
 };
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
@@ -29,6 +29,7 @@ pub(super) struct PolicyRelease {
     nodes_written: HashSet<Uid>,
     /// As of the last round.
     undone: BTreeSet<Note>,
+    kept: BTreeSet<Note>,
 }
 
 enum Step<'a> {
@@ -68,6 +69,7 @@ impl PolicyRelease {
             machines_written: HashSet::new(),
             nodes_written: HashSet::new(),
             undone: BTreeSet::new(),
+            kept: BTreeSet::new(),
         }
     }
 
@@ -80,6 +82,7 @@ impl PolicyRelease {
     ) -> Option<Timestamp> {
         let inventory = &fleet.inventory;
         self.undone.clear();
+        self.kept.clear();
         for machine in inventory.machines(&self.namespace, &self.name).filter(|it| !it.meta.deleting) {
             self.observer.observe(machine, self.head_start);
             let is_concerned = machine.record.as_ref().is_ok_and(|record| self.is_in(record));
@@ -98,6 +101,9 @@ impl PolicyRelease {
         let mut again = None;
         for (group, report) in groups {
             let steps = self.steps(fleet, group, report, nodes.as_ref());
+            if steps.is_empty() {
+                self.note_what_stays(fleet, group, report);
+            }
             let writes = stream::iter(&steps).map(|step| step.write(management, self.observer.workload()));
             let results: Vec<_> = writes.buffered(WRITES_AT_ONCE).collect().await;
             let due =
@@ -108,6 +114,17 @@ impl PolicyRelease {
             }
         }
         again
+    }
+
+    fn note_what_stays(&mut self, fleet: &Fleet, group: &GroupPlan, report: Option<&Report>) {
+        let machines = fleet.inventory.members(group).into_iter().filter_map(Member::machine);
+        for record in machines.map(|machine| machine.record.clone()).chain(report.map(Report::record)) {
+            let mut record = record.unwrap_or_default();
+            record.retain(|entry| entry.is_from(&self.policy));
+            let taints = record.taints.keys().chain(record.restart_taints.keys()).map(|id| &id.key);
+            let keys = record.labels.keys().chain(record.annotations.keys()).chain(taints);
+            self.kept.extend(keys.map(|key| Note::left_to_controller(name_of(group), key)));
+        }
     }
 
     fn is_in(&self, record: &Record) -> bool {
@@ -121,16 +138,19 @@ impl PolicyRelease {
         report: Option<&'a Report>,
         nodes: Result<&'a Nodes, &'a LinkFault>,
     ) -> Vec<Step<'a>> {
-        let pool =
-            report.and_then(|report| Some((report, report.record().ok()?))).filter(|(_, it)| self.is_in(it));
+        // A write of ours would make an entry with no era look recent, whichever policy's it is.
+        let dated = |report: &'a Report| {
+            Some((report, group.dated(&report.record().ok()?, report.written()).into_owned()))
+        };
+        let pool = report.and_then(dated).filter(|(_, it)| self.is_in(it));
         let mut steps = Vec::new();
         let mut pool_steps = Vec::new();
         let mut pool_needs = Record::default();
         for member in fleet.inventory.members(group) {
             let node = fleet.inventory.node_of(group, member, nodes);
             match (member, &pool) {
-                (Member::Machine(Machine { record: Ok(record), .. }), _) if self.is_in(record) => {
-                    steps.extend(self.step(group, member, node, record).err());
+                (Member::Machine(Machine { record: Ok(record), written, .. }), _) if self.is_in(record) => {
+                    steps.extend(self.step(group, member, node, &group.dated(record, *written)).err());
                 }
                 (Member::Instance(_), Some((_, record))) => match self.step(group, member, node, record) {
                     Ok(needed) => pool_needs.extend(needed),
@@ -139,8 +159,14 @@ impl PolicyRelease {
                 _ => {}
             }
         }
-        if let Some((report, record)) = pool.filter(|_| group.paused().is_none()) {
-            if let Some(marked) = mark_released(&record, &self.policy) {
+        if let Some((report, record)) = pool {
+            if group.kind() == Some(GroupKind::MachinePool) {
+                // With no instances listed, Nodes that nobody has may still have the keys.
+                pool_needs.extend(fleet.inventory.pool_record(group, &record, &[], nodes.ok()));
+            }
+            if let Some(paused) = group.paused() {
+                pool_steps = vec![Step::Stuck(Note::of_issue(name_of(group), &Issue::Paused(paused)))];
+            } else if let Some(marked) = mark_released(&record, &self.policy) {
                 pool_steps = vec![Step::PoolRecord(report, marked)];
             } else if pool_steps.is_empty() {
                 let mut left = record.clone();
@@ -211,7 +237,7 @@ impl PolicyRelease {
             name: self.name,
             machines: self.machines_written.len(),
             nodes: self.nodes_written.len(),
-            kept: BTreeSet::new(),
+            kept: self.kept,
             undone: self.undone,
         }
     }

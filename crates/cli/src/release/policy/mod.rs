@@ -12,10 +12,12 @@ use capi_label_sync_plan::{HeadStart, Kind};
 use jiff::Timestamp;
 
 use self::cluster::PolicyRelease;
-use super::outcome::Outcome;
+use super::outcome::{NO_REPORT_CRD, Outcome};
 use super::round::MAX_ROUNDS;
 use crate::cluster_args::ClusterArgs;
 use crate::fleet::{Fleet, Scope};
+
+type Clusters = BTreeSet<(Namespace, Name)>;
 
 pub(super) fn parse(text: &str) -> Result<PolicyRef, &'static str> {
     let is_name = |part: &str| {
@@ -47,7 +49,11 @@ pub(super) async fn release(
     let mut clusters = BTreeMap::new();
     for remaining in (0..MAX_ROUNDS).rev() {
         let fleet = Fleet::read(&scope).await?;
-        let holders = holders(&fleet);
+        let (holders, unreadable) = holders(&fleet);
+        if remaining + 1 == MAX_ROUNDS {
+            notes.extend(fleet.notes.iter().cloned().chain(unreadable));
+            notes.extend((!scope.management.has_reports()).then(|| NO_REPORT_CRD.to_owned()));
+        }
         for (namespace, name) in holders.get(&policy.to_string()).into_iter().flatten() {
             let release = || PolicyRelease::new(policy, namespace, name, head_start);
             clusters.entry((namespace.clone(), name.clone())).or_insert_with(release);
@@ -90,8 +96,10 @@ async fn scope(policy: &PolicyRef, args: &ClusterArgs, notes: &mut Vec<String>) 
     Ok(scope)
 }
 
-/// For each policy that a record names, the Clusters of those records.
-fn holders(fleet: &Fleet) -> BTreeMap<String, BTreeSet<(Namespace, Name)>> {
+/// For each policy that a record names, the Clusters of those records. Then a note for each Cluster that has a
+/// record which can't be read.
+fn holders(fleet: &Fleet) -> (BTreeMap<String, Clusters>, BTreeSet<String>) {
+    let mut unreadable = BTreeSet::new();
     let names = fleet.inventory.names(&Kind::Machine);
     let machines = names.iter().filter_map(|(namespace, name)| fleet.inventory.machine(namespace, name));
     let of_machines =
@@ -100,9 +108,14 @@ fn holders(fleet: &Fleet) -> BTreeMap<String, BTreeSet<(Namespace, Name)>> {
     let of_pools = reports.map(|report| (report.record(), &report.meta.namespace, &report.spec.cluster_name));
     let mut holders = BTreeMap::<_, BTreeSet<_>>::new();
     for (record, namespace, cluster) in of_machines.chain(of_pools) {
+        if let Err(cause) = &record {
+            unreadable.insert(format!(
+                "Not checked: a record in Cluster {namespace}/{cluster} {cause}. status names it."
+            ));
+        }
         for policy in record.unwrap_or_default().entries().filter_map(|entry| entry.policy.as_ref()) {
             holders.entry(policy.to_string()).or_default().insert((namespace.clone(), cluster.clone()));
         }
     }
-    holders
+    (holders, unreadable)
 }

@@ -1,6 +1,6 @@
 //! One group: its plan, and the requests that are made for it as a whole.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use capi_label_sync_access::Failure;
@@ -12,6 +12,7 @@ use capi_label_sync_plan::{GroupPlan, Issue, LabelClock, Summary};
 use jiff::Timestamp;
 
 use super::agenda::{Agenda, Due};
+use super::awaited::Awaited;
 use super::confirm::Confirmation;
 use super::env::Env;
 use super::expiries::Expiries;
@@ -37,8 +38,11 @@ pub struct GroupState {
     expiries: Expiries,
     /// `None` until the members have been summed under `plan`.
     tally: Option<Tally>,
-    /// The members that keep the keys of a policy that is not here, each with why.
-    awaiting: BTreeMap<MemberId, Issue>,
+    awaited: Awaited,
+    /// The policies that selected it under an earlier plan, until it has been summed under this one.
+    selected_before: Vec<PolicyRef>,
+    /// What `--dry-run` last logged of it.
+    logged_caveat: Option<Issue>,
 }
 
 fn problems(plan: &GroupPlan) -> BTreeMap<PolicyRef, Vec<Issue>> {
@@ -55,7 +59,7 @@ impl GroupState {
         let stored = stored_report(&plan, env);
         let mut reporter = GroupReporter::new(stored.and_then(|report| report.status.as_ref()));
         reporter.touch();
-        Self {
+        let mut state = Self {
             problems: problems(&plan),
             template_clock: LabelClock::new(env.now),
             pool_record: PoolRecord::new(stored.map_or_else(|| Ok(Record::default()), Report::record)),
@@ -63,16 +67,24 @@ impl GroupState {
             reporter,
             expiries: Expiries::default(),
             tally: None,
-            awaiting: BTreeMap::new(),
+            awaited: Awaited::default(),
+            selected_before: Vec::new(),
+            logged_caveat: None,
             plan: Arc::new(plan),
-        }
+        };
+        state.recall_awaited(env);
+        state
     }
 
     pub fn replace_plan(&mut self, plan: GroupPlan, env: &Env<'_>) {
         self.template_clock.observe(self.plan.template(), plan.template(), env.now, env.settings.head_start);
         self.problems = problems(&plan);
+        let lingering = self.tally.take().into_iter().flat_map(Tally::into_policies);
+        self.selected_before.extend(self.plan.policies().map(|(id, _)| id.clone()).chain(lingering));
+        self.selected_before.sort();
+        self.selected_before.dedup();
         self.plan = Arc::new(plan);
-        self.tally = None;
+        self.recall_awaited(env);
         self.confirmation.plan_changed();
         self.reporter.plan_changed();
     }
@@ -88,7 +100,7 @@ impl GroupState {
             pool_record: self.pool_record.reliable(),
             pool_record_written: self.pool_report(env).and_then(Report::written),
             confirmation: &self.confirmation,
-            awaits: self.awaiting.values().next(),
+            awaits: self.awaited.first(),
         }
     }
 
@@ -98,12 +110,7 @@ impl GroupState {
 
     /// Says whether what holds the group's gates has changed.
     pub fn note_awaiting(&mut self, id: &MemberId, why: Option<&Issue>) -> bool {
-        let before = self.awaiting.values().next().cloned();
-        match why {
-            Some(why) => self.awaiting.insert(id.clone(), why.clone()),
-            None => self.awaiting.remove(id),
-        };
-        before.as_ref() != self.awaiting.values().next()
+        self.awaited.note_member(id, why)
     }
 
     pub fn out_of_sync(&self) -> u32 {
@@ -120,8 +127,11 @@ impl GroupState {
             let summed = self.tally.as_ref().zip(self.plan.group());
             (id, summed.map(|(tally, group)| tally.share_of(id, group, foreseen)))
         });
-        let others = self.plan.dry_runs_elsewhere().iter();
-        selecting.chain(others.map(|id| (id, self.tally.as_ref().map(|tally| tally.dry_run_share(id)))))
+        let unsummed = self.plan.dry_runs_elsewhere().iter().chain(&self.selected_before);
+        let unsummed = if self.tally.is_none() { Some(unsummed.map(|id| (id, None))) } else { None };
+        let others = self.tally.iter().flat_map(Tally::shares_by_trial);
+        let others = others.filter(|(other, _)| self.plan.policies().all(|(id, _)| id != *other));
+        selecting.chain(unsummed.into_iter().flatten()).chain(others)
     }
 
     /// An empty pool's record may be waiting for a Node to go.
@@ -130,9 +140,19 @@ impl GroupState {
             && self.pool_record.reliable().is_ok_and(|record| !record.is_empty())
     }
 
-    /// `stored` is `None` when the report was deleted. Says whether the instances must be planned again.
-    pub fn take_record(&mut self, stored: Option<Result<Record, RecordError>>) -> bool {
-        self.pool_record.take(stored)
+    /// `stored` is `None` when the report was deleted. Says whether the members must be planned again.
+    pub fn take_record(&mut self, stored: Option<Result<Record, RecordError>>, env: &Env<'_>) -> bool {
+        let is_news = self.pool_record.take(stored);
+        if is_news {
+            self.recall_awaited(env);
+        }
+        is_news
+    }
+
+    fn recall_awaited(&mut self, env: &Env<'_>) {
+        if let Ok(stored) = self.pool_record.reliable() {
+            self.awaited.recall(&self.plan, stored, stored_report(&self.plan, env).and_then(Report::written));
+        }
     }
 
     pub fn touch_report(&mut self, agenda: &mut Agenda) {
@@ -171,6 +191,7 @@ impl GroupState {
     pub fn attend<'a>(
         &mut self,
         members: impl Iterator<Item = (&'a MemberId, &'a MemberState)>,
+        ownerless: &BTreeSet<MemberId>,
         link: &Link,
         agenda: &mut Agenda,
         env: &mut Env<'_>,
@@ -185,7 +206,7 @@ impl GroupState {
             self.announce(notices, env);
         }
         if !link.is_connecting() && self.proceed_or_wake(self.reporter.review_due(env.now), agenda) {
-            requests.extend(self.review(&members.collect::<Vec<_>>(), link, agenda, env));
+            requests.extend(self.review(&members.collect::<Vec<_>>(), ownerless, link, agenda, env));
         }
         requests
     }
@@ -217,6 +238,7 @@ impl GroupState {
     fn review(
         &mut self,
         members: &[(&MemberId, &MemberState)],
+        ownerless: &BTreeSet<MemberId>,
         link: &Link,
         agenda: &mut Agenda,
         env: &mut Env<'_>,
@@ -227,6 +249,13 @@ impl GroupState {
         for (id, member) in members {
             summary.add(id.name(), member.outcome());
         }
+        for machine in
+            ownerless.iter().filter_map(|id| env.inventory.machine(plan.namespace(), &id.name().into()))
+        {
+            summary.add_ownerless(machine);
+        }
+        self.awaited.issues().for_each(|issue| summary.add_for_group(issue));
+        self.selected_before.clear();
         summary.add_unclaimed(link.gates(env.inventory).unclaimed.as_ref());
         let tally = Tally::new(&summary, members.iter().flat_map(|(_, member)| member.trials()));
         if self.tally.as_ref() != Some(&tally) {
@@ -234,6 +263,7 @@ impl GroupState {
             env.outbox.note_tally_change();
         }
         if env.settings.dry_run {
+            self.log_caveat(summary.caveat());
             return None;
         }
         if !env.reports.is_served() {
@@ -243,7 +273,7 @@ impl GroupState {
         let report = ReportObject::of(&plan, stored_report(&plan, env), env.signature.writer())?;
         let mut status = summary.status(report.stored_status(), env.now);
         status.controller = env.signature.reporter().clone();
-        let Some(record) = self.next_pool_record(members, link, env) else {
+        let Some(record) = self.next_record(members, link, env) else {
             let unchanged = report.stored_record().map(str::to_owned);
             return self.write_report(&report, status, unchanged, agenda, env.now);
         };
@@ -252,19 +282,36 @@ impl GroupState {
         Some(request)
     }
 
-    /// `None` for another kind of group, and for a record that can't be read.
-    fn next_pool_record(
+    /// A dry run writes no report, and its silence must not pass for "nothing to change".
+    fn log_caveat(&mut self, caveat: Option<&Issue>) {
+        if caveat == self.logged_caveat.as_ref() {
+            return;
+        }
+        self.logged_caveat = caveat.cloned();
+        if let Some(issue) = caveat {
+            let cluster = format!("{}/{}", self.plan.namespace(), self.plan.cluster().meta.name);
+            let group = self.plan.id().map(|id| id.name.as_str());
+            tracing::warn!(cluster, group, reason = issue.reason(), "dry run: {issue}");
+        }
+    }
+
+    /// The record for the group's report. `None` when the stored one can't be read.
+    fn next_record(
         &self,
         members: &[(&MemberId, &MemberState)],
         link: &Link,
         env: &Env<'_>,
     ) -> Option<Record> {
-        if self.plan.kind() != Some(GroupKind::MachinePool) {
-            return None;
-        }
         let stored = self.pool_record.reliable().ok()?;
-        let shares: Vec<_> = members.iter().map(|(_, member)| member.pool_share()).collect();
-        Some(env.inventory.pool_record(&self.plan, stored, &shares, link.nodes().ok()))
+        let mut record = Record::default();
+        if self.plan.kind() == Some(GroupKind::MachinePool) {
+            let shares: Vec<_> = members.iter().map(|(_, member)| member.pool_share()).collect();
+            let stored = self.plan.dated(stored, self.pool_report(env).and_then(Report::written));
+            record = env.inventory.pool_record(&self.plan, &stored, &shares, link.nodes().ok());
+        }
+        let mut all = self.awaited.entries(&self.plan, env.inventory);
+        all.extend(record);
+        Some(all)
     }
 
     /// With no CRD for reports, a pool's labels go on all the same. Its next report gets the record.
@@ -275,8 +322,8 @@ impl GroupState {
         agenda: &mut Agenda,
         env: &Env<'_>,
     ) {
-        let Some(record) = self.next_pool_record(members, link, env) else { return };
-        if self.pool_record.take(Some(Ok(record))) {
+        let Some(record) = self.next_record(members, link, env) else { return };
+        if self.take_record(Some(Ok(record)), env) {
             agenda.mark_members(members.iter().map(|(id, _)| (*id).clone()));
         }
     }
@@ -328,7 +375,7 @@ mod tests {
         let mut group = GroupState::new(plan(), &bench.at(0));
         let mut link = Link::new(cluster_key("c"), Epoch::default());
         let mut attend = |group: &mut GroupState, link: &Link| {
-            group.attend(std::iter::empty(), link, &mut Agenda::default(), &mut bench.at(0))
+            group.attend(std::iter::empty(), &BTreeSet::new(), link, &mut Agenda::default(), &mut bench.at(0))
         };
         let is_shared = |group: &GroupState| group.policy_shares().next().unwrap().1.is_some();
         assert!(attend(&mut group, &link).is_empty() && !is_shared(&group));

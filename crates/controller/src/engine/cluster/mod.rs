@@ -8,6 +8,7 @@
 //! ```
 
 mod agenda;
+mod awaited;
 #[cfg(test)]
 mod bench;
 mod confirm;

@@ -8,6 +8,7 @@ use capi_label_sync_api::report::NodeCounts;
 use capi_label_sync_api::view::Group;
 use capi_label_sync_plan::{Impact, Issue, Summary, Trial};
 
+use crate::engine::policy_status::PolicyShare;
 use crate::engine::policy_verdict::MAX_PROBLEMS;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -16,23 +17,24 @@ pub struct Tally {
     is_synced: bool,
     /// Members whose Node should be there by now, and isn't.
     stuck: u32,
-    /// What each dry run would do.
-    dry_runs: BTreeMap<PolicyRef, Counts>,
+    /// What each dry run would do, and what a live policy has yet to take back from a group that it has let go.
+    by_policy: BTreeMap<PolicyRef, Counts>,
     /// The policies' keys that the members were refused.
     refused: Vec<Issue>,
 }
 
 impl Tally {
     pub fn new<'a>(summary: &Summary<'_>, trials: impl Iterator<Item = &'a Trial>) -> Self {
-        let mut dry_runs = BTreeMap::<_, Counts>::new();
+        let mut by_policy = BTreeMap::<_, Counts>::new();
         for trial in trials {
-            let counts = dry_runs.entry(trial.policy.clone()).or_default();
+            let counts = by_policy.entry(trial.policy.clone()).or_default();
             counts.nodes_to_change += u32::from(trial.is_a_change());
             for impact in &trial.impacts {
                 *match impact {
                     Impact::Gain => &mut counts.nodes_to_gain,
                     Impact::Loss => &mut counts.nodes_to_lose,
                     Impact::Overwrite => &mut counts.nodes_to_overwrite,
+                    Impact::Leaving => &mut counts.nodes_leaving,
                     Impact::NotJudged => &mut counts.nodes_not_judged,
                 } += 1;
             }
@@ -41,7 +43,7 @@ impl Tally {
             nodes: summary.counts().clone(),
             is_synced: summary.is_synced(),
             stuck: summary.stuck(),
-            dry_runs,
+            by_policy,
             refused: summary.refused_to_policies().cloned().collect(),
         }
     }
@@ -54,9 +56,13 @@ impl Tally {
         self.nodes.wanted - self.nodes.in_sync + self.stuck
     }
 
-    /// All that the group adds to a dry run that doesn't select it.
-    pub fn dry_run_share(&self, policy: &PolicyRef) -> Counts {
-        self.dry_runs.get(policy).cloned().unwrap_or_default()
+    /// All that the group adds to a policy that doesn't select it.
+    pub fn shares_by_trial(&self) -> impl Iterator<Item = PolicyShare<'_>> {
+        self.by_policy.iter().map(|(id, counts)| (id, Some(counts.clone())))
+    }
+
+    pub fn into_policies(self) -> impl Iterator<Item = PolicyRef> {
+        self.by_policy.into_keys()
     }
 
     /// What the group adds to a policy's status. `foreseen` are the problems that show without a member.
@@ -64,7 +70,7 @@ impl Tally {
         let met =
             self.refused.iter().filter(|issue| issue.blames() == Some(policy) && !foreseen.contains(issue));
         let problems = foreseen.iter().chain(met).take(MAX_PROBLEMS);
-        let mut share = self.dry_run_share(policy);
+        let mut share = self.by_policy.get(policy).cloned().unwrap_or_default();
         share.groups = 1;
         share.groups_in_sync = self.is_synced.into();
         share.nodes = self.nodes.wanted;

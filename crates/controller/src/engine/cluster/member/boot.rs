@@ -1,7 +1,7 @@
 //! Notices a Node's reboot.
 
 use capi_label_sync_api::view::Node;
-use capi_label_sync_api::{BootId, Uid};
+use capi_label_sync_api::{BootId, TaintId, Uid};
 use jiff::Timestamp;
 
 #[derive(Debug, Default)]
@@ -10,6 +10,8 @@ pub struct Boot {
     node: Option<Uid>,
     id: Option<BootId>,
     rebooted: Option<Timestamp>,
+    /// The taints written for that reboot. A denied one keeps it pending, and the others go on once all the same.
+    given: Vec<TaintId>,
 }
 
 impl Boot {
@@ -20,9 +22,10 @@ impl Boot {
     /// Only a change between two boots of one Node that this process saw is a reboot.
     pub fn observe(&mut self, node: &Node, now: Timestamp) {
         if !self.is_of(node) {
-            *self = Self { node: Some(node.uid.clone()), id: node.boot_id.clone(), rebooted: None };
+            *self = Self { node: Some(node.uid.clone()), id: node.boot_id.clone(), ..Self::default() };
         } else if node.boot_id.is_some() && node.boot_id != self.id {
             self.rebooted = self.id.is_some().then_some(now);
+            self.given.clear();
             self.id.clone_from(&node.boot_id);
         }
     }
@@ -30,6 +33,14 @@ impl Boot {
     /// When the reboot was seen, until it has been dealt with.
     pub fn rebooted(&self) -> Option<Timestamp> {
         self.rebooted
+    }
+
+    pub fn gave(&mut self, taint: TaintId) {
+        self.given.push(taint);
+    }
+
+    pub fn given(&self) -> &[TaintId] {
+        &self.given
     }
 
     pub fn dealt_with(&mut self) {

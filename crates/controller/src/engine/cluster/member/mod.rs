@@ -209,6 +209,7 @@ impl MemberState {
         (context.machine_denials, context.node_denials) = self.writes.denials();
         context.node_in_doubt = self.writes.is_node_in_doubt();
         context.core_extras_changed = Some(self.core_extras_changed);
+        context.given_for_reboot = self.boot.given();
         context.near_miss = near_miss;
         context.node_last_seen = self.presence.lost_node();
         context.first_seen_provided = self.presence.first_seen_provided();
@@ -283,11 +284,10 @@ impl MemberState {
         let finished = self.writes.finish_node_write(failure, now);
         if let Finished::Written(write) = &finished {
             self.contests.wrote(&write.change.edits, now);
-            let adds_restart_taint =
-                write.change.edits.iter().any(|edit| matches!(edit, Edit::Taint(_, Some(_))));
-            // A search for a denied key sends a reboot's taints in parts.
-            if adds_restart_taint && self.writes.denials().1.is_empty() {
-                self.boot.dealt_with();
+            for edit in &write.change.edits {
+                if let Edit::Taint(taint, Some(_)) = edit {
+                    self.boot.gave(taint.id());
+                }
             }
         }
         finished

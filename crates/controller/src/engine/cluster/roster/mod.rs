@@ -235,8 +235,11 @@ impl Roster {
         env: &mut Env<'_>,
     ) {
         let Some(group) = self.groups.get_mut(key) else { return self.delete_reports_of_adopted_sets(env) };
-        if group.take_record(record) {
-            agenda.mark_members(instances_of(&self.members, key));
+        if group.take_record(record, env) {
+            let rely_on_it = |(id, state): &(&MemberId, &MemberState)| {
+                matches!(id, MemberId::Instance(_)) || state.outcome().gated
+            };
+            agenda.mark_members(members_of(&self.members, key).filter(rely_on_it).map(|(id, _)| id.clone()));
         }
         group.touch_report(agenda);
     }
@@ -275,10 +278,11 @@ impl Roster {
         } else if self.members.remove(id).is_some() {
             agenda.wake_member_at(id, None);
         }
-        if joined.is_none() && self.members.contains_key(id) {
-            self.ownerless.insert(id.clone());
-        } else {
-            self.ownerless.remove(id);
+        let is_ownerless = joined.is_none() && self.members.contains_key(id);
+        if self.ownerless.remove(id) || is_ownerless {
+            self.ownerless.extend(is_ownerless.then(|| id.clone()));
+            // Any of them may be the group that it is named for.
+            self.touch_reports(agenda);
         }
         if left != joined {
             if let Some(key) = &left {
@@ -381,7 +385,7 @@ impl Roster {
         env: &mut Env<'_>,
     ) -> Vec<Request> {
         let Some(group) = self.groups.get_mut(key) else { return Vec::new() };
-        group.attend(members_of(&self.members, key), link, agenda, env)
+        group.attend(members_of(&self.members, key), &self.ownerless, link, agenda, env)
     }
 
     /// The member that a request was for, and its group, as far as they are still here.
