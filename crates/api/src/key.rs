@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 
 use smol_str::SmolStr;
 
+pub(crate) const NODE_DOMAIN: &str = "node.cluster.x-k8s.io";
 pub(crate) const ROLE_DOMAIN: &str = "node-role.kubernetes.io";
 const RESTRICTED_DOMAIN: &str = "node-restriction.kubernetes.io";
 
@@ -119,7 +120,7 @@ impl LabelKey {
         // Core takes a key with no '/' as its own domain.
         let own = self.domain().unwrap_or(&self.0);
         own == ROLE_DOMAIN
-            || [RESTRICTED_DOMAIN, crate::names::NODE_DOMAIN]
+            || [RESTRICTED_DOMAIN, NODE_DOMAIN]
                 .iter()
                 .any(|domain| own == *domain || is_subdomain(own, domain))
     }

@@ -5,7 +5,7 @@ use crate::LabelKey;
 pub const FIELD_MANAGER: &str = "capi-label-sync";
 pub const CORE_API_GROUP: &str = "cluster.x-k8s.io";
 /// With its subdomains, the domain whose labels and annotations core copies from Machines to Nodes.
-pub const NODE_DOMAIN: &str = "node.cluster.x-k8s.io";
+pub const NODE_DOMAIN: &str = crate::key::NODE_DOMAIN;
 pub const ROLE_DOMAIN: &str = crate::key::ROLE_DOMAIN;
 /// The label, and its value, on the Lease of every installation.
 pub const LEASE_LABEL: (&str, &str) = ("app.kubernetes.io/name", "capi-label-sync");

@@ -18,6 +18,7 @@ mod deletions;
 mod denial;
 mod digest;
 mod field;
+mod gates;
 mod group;
 mod head_start;
 mod inventory;
@@ -44,13 +45,13 @@ pub use deletions::Deletions;
 pub use denial::Denials;
 pub use field::Field;
 #[doc(hidden)]
+pub use gates::Gates;
+#[doc(hidden)]
 pub use group::HintEvidence;
 pub use group::{GroupPlan, Installation, NodeLabels};
 #[doc(hidden)]
 pub use head_start::after;
 pub use head_start::{HeadStart, LabelClock};
-#[doc(hidden)]
-pub use inventory::Gates;
 pub use inventory::Inventory;
 pub use issue::{Class, Issue, Kept, LinkFault, LinkFaultKind, Paused, Resource};
 /// Another name for [`Member`].

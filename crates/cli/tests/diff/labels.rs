@@ -91,6 +91,31 @@ fn a_policy_that_selects_clusters_needs_the_cluster() {
     );
 }
 
+#[test]
+fn a_wrong_autoscaler_hint_comes_with_its_right_value() {
+    const HINT: &str = "capacity.cluster-autoscaler.kubernetes.io/labels";
+    const DISK: &str = "node.cluster.x-k8s.io/disk";
+    let scaling = |hint: &str, disk: Value| {
+        let annotations =
+            json!({"cluster.x-k8s.io/cluster-api-autoscaler-node-group-min-size": "0", HINT: hint});
+        patched(&json!({"metadata": {"annotations": annotations, "labels": {DISK: disk}}}))
+    };
+    let right = format!("node-role.kubernetes.io/gpu=,{TIER}=gold");
+    let with_disk = format!("{right},{DISK}=ssd");
+    let old = scaling(&with_disk, json!("ssd"));
+
+    for (new, value) in [
+        (scaling(&with_disk, json!(null)), &right),
+        (scaling(&with_disk.replace(',', ", "), json!("ssd")), &with_disk),
+        (scaling(&with_disk.replace("=,", ","), json!("ssd")), &with_disk),
+    ] {
+        let warnings = &group(&old, &new)["warnings"];
+        assert_eq!(each(warnings, "annotation"), [HINT], "{new}");
+        assert_eq!(each(warnings, "value"), [value.as_str()], "{new}");
+    }
+    assert_eq!(group(&old, &scaling(&right, json!(null)))["warnings"], json!([]));
+}
+
 /// The sample as a chart renders it: `checksum` ends the name of its bootstrap template.
 fn chart(checksum: &str, kubelet_args: &Value) -> String {
     let name = format!("gpu-{checksum}");

@@ -3,8 +3,6 @@
 mod relations;
 mod unclaimed;
 
-pub use unclaimed::Gates;
-
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 

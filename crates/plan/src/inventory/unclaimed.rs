@@ -4,16 +4,7 @@ use capi_label_sync_api::view::Node;
 use capi_label_sync_api::{Name, Namespace, ProviderId};
 
 use super::Inventory;
-use crate::{GroupPlan, Issue, Kind, Member, Nodes};
-
-/// A Cluster's Nodes that the startup gate holds.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Gates {
-    /// Whoever's they are.
-    pub held: u32,
-    /// What to say if some are nobody's.
-    pub unclaimed: Option<Issue>,
-}
+use crate::{Gates, GroupPlan, Issue, Kind, Member, Nodes};
 
 fn count<T>(items: &[T]) -> u32 {
     items.len().try_into().unwrap_or(u32::MAX)
