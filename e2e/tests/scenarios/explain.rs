@@ -220,7 +220,7 @@ async fn explain_says_that_an_older_machine_is_held(lab: &Lab) -> Result<()> {
     let gpu = gpu.ready().await?;
     let (admin, old) = (Asker::admin(lab), gpu.first_node().await?);
     gpu.start_stuck_rollout(&[(TIER, "gold")]).await?.eventually_has(TIER, "gold").await?;
-    let (reason, way_out) = ("HeldForCurrentTemplate", "Its replacement gets it");
+    let (reason, way_out) = ("HeldForCurrentTemplate", "once it is replaced or updated");
     got(&admin.hears(&[old.name(), TIER], reason, way_out).await?, "Group", 0, Some(0))?;
     got(&admin.hears(&["gpu", TIER], reason, way_out).await?, "Group", 1, Some(1))
 }
