@@ -190,8 +190,8 @@ impl<'a> Fleet<'a> {
             8..10 => {
                 self.replace_policy(random.u64(..3000)).await.map(|()| "policies deleted and made again")?
             }
-            10 => self.lose_policy_crd().await.map(|()| "losses of the policy CRD")?,
-            11..50 => {
+            10..12 => self.lose_policy_crd().await.map(|()| "losses of the policy CRD")?,
+            12..50 => {
                 self.values += 1;
                 let value = (random.u8(..3) > 0).then(|| format!("v{}", self.values));
                 let what =
