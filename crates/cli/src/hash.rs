@@ -2,12 +2,14 @@
 
 use std::{fmt, path::PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
+use capi_label_sync_api::names::CORE_API_GROUP;
+use capi_label_sync_judge::{Kind, Objects, template_hash};
 use serde::Serialize;
 
 use crate::{
     answer::Answer,
-    input::{self, Deployment, Kind, Objects},
+    input,
     output::{OutputArgs, Printable},
 };
 
@@ -53,12 +55,14 @@ impl fmt::Display for Hashes<'_> {
 }
 
 pub fn run(args: &Args) -> Result<Answer> {
-    let objects = Objects::new(input::read(&args.file)?, &args.namespace)?;
-    if !objects.has(Kind::MachineDeployment) {
-        return Err(input::no_deployment(&args.file));
-    }
+    let objects = Objects::new(input::read([&args.file])?, &args.namespace);
+    ensure!(
+        objects.has(Kind::MachineDeployment),
+        "no MachineDeployment of {CORE_API_GROUP} in {}: check the path, or the command that wrote it",
+        input::name(&args.file)
+    );
     let hashed = objects.of_kind(Kind::MachineDeployment).map(|object| {
-        let hash = Deployment::read(object)?.group.template.hash().to_string();
+        let hash = template_hash(object)?.to_string();
         Ok(Hashed { namespace: &object.id.namespace, name: &object.id.name, hash })
     });
     args.output.print(&Hashes { machine_deployments: hashed.collect::<Result<_>>()? })?;

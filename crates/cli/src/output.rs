@@ -37,15 +37,26 @@ impl OutputArgs {
     pub fn print(self, result: &(impl Display + Serialize)) -> Result<()> {
         match self.format {
             Format::Text => text(result),
-            Format::Json => text(&(serde_json::to_string_pretty(result)? + "\n")),
+            Format::Json => json(result),
         }
     }
 }
 
-/// Writes to stdout, adding no newline. A reader that has gone is no error, so `| head` keeps the exit status.
+/// Writes to stdout, adding no newline.
 pub fn text(text: &impl Display) -> Result<()> {
-    let mut stdout = anstream::stdout().lock();
-    match stdout.write_all(text.to_string().as_bytes()).and_then(|()| stdout.flush()) {
+    stream(|stdout| write!(stdout, "{text}"))
+}
+
+pub fn json(result: &impl Serialize) -> Result<()> {
+    stream(|stdout| {
+        serde_json::to_writer_pretty(&mut *stdout, result).map_err(Into::into).and_then(|()| writeln!(stdout))
+    })
+}
+
+/// A reader that has gone is no error, so `| head` keeps the exit status.
+fn stream(write: impl FnOnce(&mut dyn io::Write) -> io::Result<()>) -> Result<()> {
+    let mut stdout = io::BufWriter::new(anstream::stdout().lock());
+    match write(&mut stdout).and_then(|()| stdout.flush()) {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         written => written.context("can't write to standard output"),
     }

@@ -17,6 +17,7 @@ mod contest;
 mod deletions;
 mod denial;
 mod digest;
+mod disruption;
 mod field;
 mod gates;
 mod group;
@@ -43,12 +44,14 @@ pub use contest::Contests;
 pub use deletions::Deletions;
 #[doc(hidden)]
 pub use denial::Denials;
+#[doc(hidden)]
+pub use disruption::NodeKey;
 pub use field::Field;
 #[doc(hidden)]
 pub use gates::Gates;
-#[doc(hidden)]
-pub use group::HintEvidence;
 pub use group::{GroupPlan, Installation, NodeLabels};
+#[doc(hidden)]
+pub use group::{HintEvidence, KeyChange};
 #[doc(hidden)]
 pub use head_start::after;
 pub use head_start::{HeadStart, LabelClock};

@@ -1,206 +1,208 @@
-//! The two sides of `diff NEW`: the cluster as it is, and as `kubectl apply` would leave it.
+//! The old side of `diff NEW`: the cluster's objects that the input has, refers to or can reach.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    time::Duration,
-};
+use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::{Context, Result, anyhow};
-use capi_label_sync_template::MachineTemplate;
-use jiff::Timestamp;
-use kube::{
-    Api, Client,
-    api::{ApiResource, DynamicObject, GroupVersionKind, ListParams},
-    core::GroupVersion,
-};
-use serde::Deserialize;
-
-use super::{
-    apply::apply,
+use anyhow::{Result, bail};
+use capi_label_sync_api::names::{self, CORE_API_GROUP};
+use capi_label_sync_judge::{
+    Id, Kind, Link, Object, Objects, links, needs,
     report::{Warning, WarningCode},
 };
-use crate::input::{Deployment, Id, Kind, Object, Objects};
+use kube::Client;
 
-const DEADLINE: Duration = Duration::from_mins(1);
-const PAGE: u32 = 500;
-const POLICY_VERSION: &str = "addons.cluster.x-k8s.io/v1alpha1";
+use super::catalog::{Catalog, Failure, Listing};
 
-/// What only a cluster can tell.
-pub struct Live {
-    /// The objects of the input, as written.
-    pub file: Objects,
-    /// Each MachineDeployment's MachineSets, for those whose `rollout.after` may need them.
-    pub machine_sets: BTreeMap<Id, Vec<MachineSet>>,
-    pub warnings: Vec<Warning>,
-    /// The namespace and name of each Cluster that the input has groups of. `None` stands for all.
-    clusters: Option<BTreeSet<(String, String)>>,
+pub struct Request<'a> {
+    pub file: &'a Objects,
+    pub shared: &'a Objects,
+    pub all_namespaces: bool,
+    pub global_policy_namespace: &'a str,
 }
 
-pub struct MachineSet {
-    pub created: Timestamp,
-    pub template: MachineTemplate,
+/// Whether there can be a verdict without a listing.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+enum Need {
+    #[default]
+    Optional,
+    Required,
 }
 
-/// One kind in one namespace, or in all.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Listing<'a> {
-    api_version: &'a str,
-    kind: &'a str,
-    namespace: Option<&'a str>,
+#[derive(Default)]
+struct Wanted {
+    listings: BTreeMap<Listing, Need>,
+    /// An object is read in the file's API version, as kubectl would merge it, or else in its class's.
+    versions: BTreeMap<Id, String>,
 }
 
-impl Live {
-    /// Returns the cluster's objects too. Each is read in the file's API version, as kubectl would merge it.
-    pub async fn read(
-        client: &Client,
-        file: Objects,
-        all_namespaces: bool,
-        global_policy_namespace: &str,
-    ) -> Result<(Self, Objects)> {
-        let mut objects = Objects::default();
-        let (mut machine_sets, mut warnings) = (BTreeMap::new(), Vec::new());
-        for (listing, required) in listings(&file, all_namespaces, global_policy_namespace) {
-            let items = match listing.fetch(client).await {
-                Ok(items) => items,
-                Err(error) if !required && status_code(&error) == Some(404) => continue,
-                Err(error) if !required && status_code(&error) == Some(403) => {
-                    let message =
-                        format!("{}: what it holds is left out of this answer", listing.failure(&error));
-                    warnings.push(Warning { code: WarningCode::Unreadable, message, hint: None });
+impl Request<'_> {
+    /// Each round lists what the objects so far call for.
+    pub async fn read(&self, client: &Client) -> Result<(Objects, Vec<Warning>)> {
+        let mut catalog = Catalog::new(client);
+        let mut cluster = Objects::default();
+        let mut warnings = Vec::new();
+        let mut tried = BTreeSet::new();
+        let mut listed = BTreeSet::new();
+        loop {
+            let Wanted { mut listings, versions } = self.wanted(&cluster)?;
+            listings.retain(|listing, need| tried.insert((listing.clone(), *need)));
+            if listings.is_empty() {
+                return Ok((cluster, warnings));
+            }
+            // One in a given version stands in for one in any, and not the other way round.
+            let mut listings = Vec::from_iter(listings);
+            listings.sort_by_key(|(listing, _)| listing.api_version.is_none());
+            for (listing, need) in listings {
+                if listed.contains(&listing)
+                    || listed.contains(&Listing { namespace: None, ..listing.clone() })
+                {
                     continue;
                 }
-                Err(error) => return Err(anyhow!(listing.failure(&error))),
-            };
-            for item in items {
-                if listing.kind == "MachineSet" {
-                    if let Some((owner, set)) = MachineSet::with_owner(&item) {
-                        machine_sets.entry(owner).or_insert_with(Vec::new).push(set);
+                let keep = |mut object: Object| {
+                    object.is_context = true;
+                    if versions.get(&object.id).is_none_or(|version| *version == object.api_version) {
+                        cluster.insert(object);
                     }
-                } else if let Some(object) =
-                    Object::new(serde_json::to_value(item)?, "the cluster".to_owned())
-                    && file.get(&object.id).is_none_or(|written| written.api_version == object.api_version)
-                {
-                    objects.insert(object);
+                };
+                match (catalog.list(&listing, keep).await, need) {
+                    (Ok(()), _) => listed.extend([Listing { api_version: None, ..listing.clone() }, listing]),
+                    (Err(Failure::NotServed), Need::Optional) => {}
+                    (Err(failure @ Failure::Forbidden(_)), Need::Optional) => {
+                        let message = format!(
+                            "{}: what it holds is left out of this answer",
+                            listing.failure(&failure)
+                        );
+                        let warning = Warning::new(WarningCode::Unreadable, message);
+                        if !warnings.contains(&warning) {
+                            warnings.push(warning);
+                        }
+                    }
+                    (Err(failure), _) => bail!(listing.failure(&failure)),
                 }
             }
         }
-        let cluster_of = |written: &Object| {
-            let name = objects.get(&written.id).unwrap_or(written).json["spec"]["clusterName"].as_str()?;
-            Some((written.id.namespace.clone(), name.to_owned()))
-        };
-        let clusters =
-            (!all_namespaces).then(|| file.of_kind(Kind::MachineDeployment).filter_map(cluster_of).collect());
-        Ok((Self { file, machine_sets, warnings, clusters }, objects))
     }
 
-    /// Whether one would expect the input to have this group, which it doesn't.
-    pub fn is_left_out(&self, deployment: &Deployment) -> bool {
-        let cluster = (deployment.object.id.namespace.clone(), deployment.group.cluster.to_string());
-        self.clusters
-            .as_ref()
-            .is_none_or(|clusters| clusters.contains(&cluster) && !deployment.group.is_topology_owned())
-    }
-
-    /// `cluster` after `kubectl apply`, which deletes nothing.
-    pub fn applied_to(&self, cluster: &Objects) -> Objects {
-        let mut after = cluster.clone();
-        for written in self.file.iter() {
-            let mut object = written.clone();
-            if let Some(live) = cluster.get(&written.id) {
-                object.json = apply(&live.json, &written.json);
-            }
-            after.insert(object);
+    fn wanted(&self, cluster: &Objects) -> Result<Wanted> {
+        let mut wanted = Wanted::default();
+        let has_classes = self.file.has(Kind::ClusterClass);
+        for object in self.file.iter() {
+            self.want_own(object, has_classes, &mut wanted)?;
         }
-        after
+        let namespaces = self.namespaces(cluster, &mut wanted)?;
+        // MachineDeployments alone reach no other group.
+        let is_wide = self.file.iter().any(|it| !matches!(it.kind, Kind::MachineDeployment | Kind::Foreign));
+        for &namespace in &namespaces {
+            for namespace in [namespace, Some(self.global_policy_namespace)] {
+                wanted.optional("addons.cluster.x-k8s.io", "NodeLabelPolicy", namespace);
+            }
+            let wide = ["MachineDeployment", "MachineSet", "MachinePool", "ClusterClass"]
+                .into_iter()
+                .filter(|_| is_wide);
+            for kind in ["Cluster", "MachineHealthCheck"].into_iter().chain(wide) {
+                wanted.optional(CORE_API_GROUP, kind, namespace);
+            }
+        }
+        let is_everywhere = namespaces.contains(&None);
+        let in_reach = |object: &&Object| {
+            is_everywhere
+                || object.kind == Kind::ClusterClass
+                || namespaces.contains(&Some(&object.id.namespace))
+        };
+        let known = self.file.iter().chain(self.shared.iter()).chain(cluster.iter());
+        for object in known.filter(in_reach).filter(|_| is_wide) {
+            self.want_below(object, is_everywhere, &mut wanted)?;
+        }
+        Ok(wanted)
     }
-}
 
-/// What to list, and whether there can be no verdict without it.
-fn listings<'a>(file: &'a Objects, all_namespaces: bool, global: &'a str) -> BTreeMap<Listing<'a>, bool> {
-    let (mut required, mut optional) = (BTreeSet::new(), BTreeSet::new());
-    let (has_classes, has_templates) = (file.has(Kind::ClusterClass), file.has(Kind::Template));
-    for object in file.iter() {
-        let (api_version, namespace) = (object.api_version.as_str(), Some(object.id.namespace.as_str()));
-        let own = Listing { api_version, kind: &object.id.kind, namespace };
+    fn want_own(&self, object: &Object, has_classes: bool, wanted: &mut Wanted) -> Result<()> {
+        wanted.versions.insert(object.id.clone(), object.api_version.clone());
+        let mut listing = Listing::of(&object.id, Some(&object.api_version));
+        if object.kind == Kind::MachineDeployment {
+            let spec = &object.json()?["spec"];
+            if spec["rolloutAfter"].is_string() || spec["rollout"]["after"].is_string() {
+                wanted.optional(CORE_API_GROUP, "MachineSet", Some(&object.id.namespace));
+            }
+        }
+        if self.all_namespaces && matches!(object.kind, Kind::MachineDeployment | Kind::MachinePool) {
+            listing.namespace = None;
+        }
         match object.kind {
-            Kind::MachineDeployment => {
-                required.insert(Listing { namespace: namespace.filter(|_| !all_namespaces), ..own });
-                optional.insert(Listing { kind: "Cluster", ..own });
-                let policies = Listing { api_version: POLICY_VERSION, kind: "NodeLabelPolicy", namespace };
-                optional.extend([policies, Listing { namespace: Some(global), ..policies }]);
-                if has_templates {
-                    optional.insert(Listing { kind: "ClusterClass", ..own });
-                }
-                let spec = &object.json["spec"];
-                if spec["rolloutAfter"].is_string() || spec["rollout"]["after"].is_string() {
-                    optional.insert(Listing { kind: "MachineSet", ..own });
-                }
+            Kind::Foreign => {}
+            Kind::Template if has_classes => wanted.add(listing, Need::Required),
+            Kind::Policy | Kind::Template | Kind::HealthCheck | Kind::Machine | Kind::Provided => {
+                wanted.add(listing, Need::Optional);
             }
-            Kind::Policy => drop(optional.insert(own)),
-            Kind::Template if !has_classes => drop(optional.insert(own)),
-            _ => drop(required.insert(own)),
+            _ => wanted.add(listing, Need::Required),
         }
+        Ok(())
     }
-    (optional.into_iter().map(|it| (it, false))).chain(required.into_iter().map(|it| (it, true))).collect()
-}
 
-impl Listing<'_> {
-    async fn fetch(self, client: &Client) -> Result<Vec<DynamicObject>> {
-        let kind: GroupVersionKind = self.api_version.parse::<GroupVersion>()?.with_kind(self.kind);
-        // Cluster API's contract requires the regular plural of every provider's kinds.
-        let resource = ApiResource::from_gvk(&kind);
-        let api: Api<DynamicObject> = match self.namespace {
-            Some(namespace) => Api::namespaced_with(client.clone(), namespace, &resource),
-            None => Api::all_with(client.clone(), &resource),
+    /// Where the input's objects are, and the Clusters that they reach from there. `None` stands for all.
+    fn namespaces<'a>(
+        &'a self,
+        cluster: &'a Objects,
+        wanted: &mut Wanted,
+    ) -> Result<BTreeSet<Option<&'a str>>> {
+        let of = |kinds: &[Kind]| -> BTreeSet<_> {
+            let objects = self.file.iter().filter(|object| kinds.contains(&object.kind));
+            objects.map(|object| object.id.namespace.as_str()).collect()
         };
-        let (mut items, mut params) = (Vec::new(), ListParams::default().limit(PAGE));
-        loop {
-            let page = tokio::time::timeout(DEADLINE, api.list(&params))
-                .await
-                .context("no answer in a minute")??;
-            items.extend(page.items);
-            params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
-            if params.continue_token.is_none() {
-                return Ok(items);
+        let own = self.file.iter().filter(|object| object.kind != Kind::Foreign);
+        let mut namespaces: BTreeSet<_> = own.map(|object| Some(object.id.namespace.as_str())).collect();
+        if of(&[Kind::Policy]).contains(self.global_policy_namespace) {
+            namespaces.insert(None);
+        }
+        // A Cluster may use a class in another namespace.
+        let edited = of(&[Kind::ClusterClass, Kind::Template]);
+        if cluster.of_kind(Kind::ClusterClass).any(|class| edited.contains(class.id.namespace.as_str())) {
+            wanted.optional(CORE_API_GROUP, "Cluster", None);
+            for user in cluster.of_kind(Kind::Cluster) {
+                if needs(user)?.iter().any(|link| edited.contains(link.id.namespace.as_str())) {
+                    namespaces.insert(Some(&user.id.namespace));
+                }
             }
         }
+        Ok(namespaces)
     }
 
-    fn failure(self, error: &anyhow::Error) -> String {
-        let Self { api_version, kind, namespace } = self;
-        let cause = match error.downcast_ref() {
-            Some(kube::Error::Api(status)) if status.code == 404 => {
-                format!("it doesn't serve that kind as {api_version}. Is it the management cluster?")
+    fn want_below(&self, object: &Object, is_everywhere: bool, wanted: &mut Wanted) -> Result<()> {
+        for Link { id, api_version } in needs(object)? {
+            let mut listing = Listing::of(&id, api_version.as_ref());
+            if is_everywhere {
+                listing.namespace = None;
             }
-            Some(kube::Error::Api(status)) => status.message.clone(),
-            Some(_) => {
-                format!("{}. Check --kubeconfig and --context, or compare two files", error.root_cause())
+            wanted.add(listing, Need::Optional);
+            if let Some(api_version) = api_version {
+                wanted.versions.entry(id).or_insert(api_version);
             }
-            None => error.to_string(),
-        };
-        format!("can't list {kind} in {} of the cluster: {cause}", namespace.unwrap_or("all namespaces"))
+        }
+        let edits_machines = !self.file.iter().all(|it| it.kind == Kind::Policy);
+        if object.id.kind == "KubeadmControlPlane" && edits_machines {
+            let mut configs =
+                Listing::any("bootstrap.cluster.x-k8s.io", "KubeadmConfig", Some(&object.id.namespace));
+            configs.selector = Some(names::CONTROL_PLANE.as_str());
+            wanted.add(configs, Need::Optional);
+        }
+        if matches!(object.kind, Kind::Cluster | Kind::MachinePool | Kind::ControlPlane) {
+            for written in links(object)?.iter().filter_map(|link| self.file.get(&link.id)) {
+                // The provider of a pool or a control plane acts on an edit of what that refers to.
+                let decides = object.kind != Kind::Cluster && object.id.kind != "KubeadmControlPlane";
+                let need = if decides { Need::Required } else { Need::Optional };
+                wanted.add(Listing::of(&written.id, Some(&written.api_version)), need);
+            }
+        }
+        Ok(())
     }
 }
 
-fn status_code(error: &anyhow::Error) -> Option<u16> {
-    match error.downcast_ref() {
-        Some(kube::Error::Api(status)) => Some(status.code),
-        _ => None,
+impl Wanted {
+    fn add(&mut self, listing: Listing, need: Need) {
+        let known = self.listings.entry(listing).or_default();
+        *known = need.max(*known);
     }
-}
 
-impl MachineSet {
-    fn with_owner(set: &DynamicObject) -> Option<(Id, Self)> {
-        let metadata = &set.metadata;
-        let owner =
-            metadata.owner_references.as_ref()?.iter().find(|owner| owner.controller == Some(true))?;
-        let owner = Id {
-            namespace: metadata.namespace.clone()?,
-            name: owner.name.clone(),
-            kind: owner.kind.clone(),
-            group: owner.api_version.split_once('/')?.0.to_owned(),
-        };
-        let template = MachineTemplate::deserialize(&set.data["spec"]["template"]["spec"]).ok()?;
-        Some((owner, Self { created: metadata.creation_timestamp.as_ref()?.0, template }))
+    fn optional(&mut self, group: &str, kind: &str, namespace: Option<&str>) {
+        self.add(Listing::any(group, kind, namespace), Need::Optional);
     }
 }

@@ -1,47 +1,37 @@
-//! `diff OLD NEW` and `diff NEW`.
+//! `diff OLD NEW` and `diff NEW`. This reads and prints; the `judge` crate judges.
 
-mod apply;
-mod judge;
-mod kubelet;
+mod catalog;
 mod live;
-mod node_labels;
-mod report;
-mod settings;
+mod markdown;
+mod namespace;
 mod text;
-mod unjudged;
+mod words;
 
-use std::{
-    collections::BTreeSet,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
-use jiff::Timestamp;
-
-use self::{
-    judge::Comparison,
-    live::Live,
+use capi_label_sync_judge::{
+    Comparison, Kind, Live, Object, Objects, Sides,
     report::{Report, Verdict},
 };
-use crate::{
-    answer::Answer,
-    cluster_args::ClusterArgs,
-    input::{self, Kind, Object, Objects},
-    output::OutputArgs,
-};
+use jiff::Timestamp;
+
+use self::{markdown::Markdown, text::Text};
+use crate::{answer::Answer, cluster_args::ClusterArgs, input, output};
 
 const AFTER_HELP: &str = "\
 Exit status:
-  0  no Machine would be replaced
-  1  Machines would be replaced or left outdated
+  0  nothing that --fail-on lists: by default, no Machine would be replaced
+  1  something that --fail-on lists: by default, Machines would be replaced or left outdated
   2  the input is bad, or has a change that can't be judged
 
 Examples:
   capi-label-sync diff old.yaml new.yaml
-  git show main:cluster.yaml | capi-label-sync diff - cluster.yaml
+  capi-label-sync diff old.yaml new.yaml --with class.yaml --fail-on rollout,removal,disruption
+  git show main:cluster.yaml | capi-label-sync diff - cluster.yaml -o markdown
   helm template prod ./chart | capi-label-sync diff - -n prod -o json";
 
-/// Tell whether an edit would replace Machines, why, and which labels Nodes would gain or lose
+/// Tell whether an edit would replace Machines, why, and what Nodes would gain or lose
 #[derive(Debug, clap::Args)]
 #[command(after_help = AFTER_HELP, override_usage = "capi-label-sync diff [OPTIONS] [OLD] <NEW>")]
 pub struct Args {
@@ -50,103 +40,170 @@ pub struct Args {
     #[arg(value_name = "MANIFESTS", required = true)]
     manifests: Vec<PathBuf>,
 
+    /// Objects that both sides share, such as a ClusterClass with its templates, or policies. May be repeated
+    #[arg(long, value_name = "MANIFESTS")]
+    with: Vec<PathBuf>,
+
+    /// Accept an OLD or NEW that has no Cluster API object, as for a new cluster
+    #[arg(long)]
+    allow_empty: bool,
+
+    /// What makes the exit status 1, separated by commas
+    #[arg(long, value_name = "FINDINGS", value_delimiter = ',', default_value = "rollout")]
+    fail_on: Vec<Finding>,
+
     /// The namespace whose NodeLabelPolicies reach every other, as given to the controller
     #[arg(long, value_name = "NAMESPACE", default_value = "capi-label-sync-system")]
     global_policy_namespace: String,
 
-    #[command(flatten)]
-    output: OutputArgs,
+    /// Output format
+    #[arg(short = 'o', long = "output", value_name = "FORMAT", default_value = "text")]
+    format: Format,
 
     #[command(flatten)]
     cluster: ClusterArgs,
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
+    Markdown,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum Finding {
+    /// Machines would be replaced or left outdated
+    Rollout,
+    /// A group or a Cluster is removed
+    Removal,
+    /// Nodes get a change that can harm their pods
+    Disruption,
+    /// The answer rests on something that wasn't looked at
+    Assumption,
+}
+
+impl Finding {
+    fn is_in(self, report: &Report) -> bool {
+        match self {
+            Self::Rollout => report.verdict == Verdict::Rollout,
+            Self::Removal => report.removes_machines(),
+            Self::Disruption => report.disruptive,
+            Self::Assumption => report.assumed,
+        }
+    }
+}
+
 pub async fn run(args: &Args) -> Result<Answer> {
+    ensure!(
+        args.manifests.iter().chain(&args.with).filter(|path| input::is_stdin(path)).count() < 2,
+        "only one of OLD and NEW and the files of --with can be standard input: give the others as files, or as \
+         <(command)"
+    );
     let report = match args.manifests.as_slice() {
         [new] => args.against_cluster(new).await?,
         [old, new] => args.between_files(old, new)?,
         _ => bail!("diff takes OLD and NEW, or NEW alone: to compare several files, give their directory"),
     };
-    args.output.print(&report)?;
-    match (report.verdict, report.unjudged.first()) {
-        (Verdict::Rollout, _) => Ok(Answer::No),
-        (_, Some(unjudged)) => bail!("can't judge {unjudged}"),
-        _ => Ok(Answer::Fine),
+    match args.format {
+        Format::Text => output::text(&Text(&report))?,
+        Format::Json => output::json(&report)?,
+        Format::Markdown => output::text(&Markdown(&report))?,
+    }
+    if args.fail_on.iter().any(|finding| finding.is_in(&report)) {
+        return Ok(Answer::No);
+    }
+    match report.unjudged.first() {
+        Some(unjudged) => bail!("can't judge {}", words::unjudged(unjudged)),
+        None => Ok(Answer::Fine),
     }
 }
 
 impl Args {
-    fn between_files(&self, old_path: &Path, new_path: &Path) -> Result<Report> {
-        ensure!(
-            !(input::is_stdin(old_path) && input::is_stdin(new_path)),
-            "only one of OLD and NEW can be standard input: give the other as a file, or as <(command)"
-        );
-        let old = input::read(old_path)?;
-        let new = input::read(new_path)?;
+    fn between_files(&self, old_path: &PathBuf, new_path: &PathBuf) -> Result<Report> {
+        let old = read([old_path])?;
+        let new = read([new_path])?;
+        for (objects, path, others) in [(&new, new_path, &old), (&old, old_path, &new)] {
+            let may_be_empty = self.allow_empty && !is_empty(others);
+            ensure!(may_be_empty || !is_empty(objects), nothing_in(path, !is_empty(others)));
+        }
         let namespace = match &self.cluster.namespace {
             Some(namespace) => namespace.clone(),
-            None => implied_namespace(&old, &new)?,
+            None => namespace::implied(&old, &new)?,
         };
-        let old = Objects::new(old, &namespace)?;
-        let new = Objects::new(new, &namespace)?;
-        let report = self.compare(&old, &new, None)?;
-        require_deployment(&old, old_path, &report)?;
-        require_deployment(&new, new_path, &report)?;
-        Ok(report)
+        let mut old = indexed(old, &namespace)?;
+        let mut new = indexed(new, &namespace)?;
+        let only = namespace::only([&old, &new]).filter(|_| self.cluster.namespace.is_none());
+        let shared = self.shared(only.unwrap_or(&namespace))?;
+        old.fill_from(&shared);
+        new.fill_from(&shared);
+        self.compare(Sides { old: &old, new: &new }, None)
     }
 
-    async fn against_cluster(&self, new_path: &Path) -> Result<Report> {
-        let written = input::read(new_path)?;
-        if !written.iter().any(|object| !matches!(object.kind, Kind::Template | Kind::Policy)) {
-            return Err(input::no_deployment(new_path));
-        }
+    async fn against_cluster(&self, new_path: &PathBuf) -> Result<Report> {
+        let written = read([new_path])?;
+        ensure!(!is_empty(&written), nothing_in(new_path, false));
         let client = self.cluster.connect().await?;
-        let file = Objects::new(written, client.default_namespace())?;
+        let file = indexed(written, client.default_namespace())?;
+        let shared = self.shared(client.default_namespace())?;
         let all_namespaces = self.cluster.scope(&client).is_none();
-        let (live, cluster) =
-            Live::read(&client, file, all_namespaces, &self.global_policy_namespace).await?;
-        let report = self.compare(&cluster, &live.applied_to(&cluster), Some(&live))?;
-        require_deployment(&live.file, new_path, &report)?;
-        Ok(report)
+        let request = live::Request {
+            file: &file,
+            shared: &shared,
+            all_namespaces,
+            global_policy_namespace: &self.global_policy_namespace,
+        };
+        let (mut cluster, warnings) = request.read(&client).await?;
+        cluster.fill_from(&shared);
+        let live = Live::new(file, &cluster, all_namespaces, warnings);
+        self.compare(Sides { old: &cluster, new: &live.applied_to(&cluster)? }, Some(&live))
     }
 
-    fn compare(&self, old: &Objects, new: &Objects, live: Option<&Live>) -> Result<Report> {
+    fn shared(&self, namespace: &str) -> Result<Objects> {
+        let mut objects = read(&self.with)?;
+        if let Some(first) = self.with.first() {
+            ensure!(!is_empty(&objects), nothing_in(first, false));
+        }
+        for object in &mut objects {
+            object.is_context = true;
+        }
+        indexed(objects, namespace)
+    }
+
+    fn compare(&self, objects: Sides<&Objects>, live: Option<&Live>) -> Result<Report> {
         let global_policy_namespace = &self.global_policy_namespace;
-        Comparison { old, new, live, global_policy_namespace, now: Timestamp::now() }.report()
+        Ok(Comparison { objects, live, global_policy_namespace, now: Timestamp::now() }.report()?)
     }
 }
 
-/// A changed topology is the better thing to say of a file that has only a Cluster. The exit status is the same.
-fn require_deployment(objects: &Objects, path: &Path, report: &Report) -> Result<()> {
-    if objects.has(Kind::MachineDeployment) || report.verdict == Verdict::CannotJudge {
-        return Ok(());
-    }
-    Err(input::no_deployment(path))
+fn read<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> Result<Vec<Object>> {
+    let objects = input::read(paths)?;
+    refuse_flaws(objects.iter())?;
+    Ok(objects)
 }
 
-/// `kubectl get` writes a namespace and `helm template` often doesn't. Taking the two for different
-/// groups would turn a rollout into one group removed and one added, which passes a gate.
-fn implied_namespace(old: &[Object], new: &[Object]) -> Result<String> {
-    let names_without = |objects: &[Object]| -> BTreeSet<String> {
-        let without =
-            objects.iter().filter(|it| it.kind == Kind::MachineDeployment && it.id.namespace.is_empty());
-        without.map(|it| it.id.name.clone()).collect()
-    };
-    let in_old = names_without(old);
-    let in_new = names_without(new);
-    let mut namespaces = BTreeSet::new();
-    for (objects, own, other) in [(old, &in_old, &in_new), (new, &in_new, &in_old)] {
-        let namesakes = objects.iter().filter(|it| {
-            it.kind == Kind::MachineDeployment && other.contains(&it.id.name) && !own.contains(&it.id.name)
-        });
-        namespaces.extend(namesakes.map(|it| it.id.namespace.as_str()));
+fn indexed(objects: Vec<Object>, namespace: &str) -> Result<Objects> {
+    let objects = Objects::new(objects, namespace);
+    refuse_flaws(objects.iter())?;
+    Ok(objects)
+}
+
+fn refuse_flaws<'a>(objects: impl Iterator<Item = &'a Object>) -> Result<()> {
+    match objects.filter(|object| object.kind.always_counts()).find_map(Object::flaw) {
+        Some(flaw) => Err(flaw.clone().into()),
+        None => Ok(()),
     }
-    match Vec::from_iter(namespaces).as_slice() {
-        [] => Ok("default".to_owned()),
-        [only] => Ok((*only).to_owned()),
-        several => bail!(
-            "some MachineDeployments name no namespace, and have namesakes in {}: say which with -n",
-            several.join(" and ")
-        ),
-    }
+}
+
+fn is_empty(objects: &[Object]) -> bool {
+    objects.iter().all(|object| object.kind == Kind::Foreign)
+}
+
+/// Input with nothing to judge is usually a render that failed, and must not pass a gate.
+fn nothing_in(path: &Path, could_be_allowed: bool) -> String {
+    format!(
+        "no Cluster API object or policy in {}: check the path, or the command that wrote it{}",
+        input::name(path),
+        if could_be_allowed { ". If it is meant to be empty, pass --allow-empty" } else { "" }
+    )
 }

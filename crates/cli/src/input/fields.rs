@@ -1,11 +1,11 @@
 //! Checks the fields that decide an answer, while their lines are still known.
 
 use capi_label_sync_api::{LabelKey, LabelValue, names::CORE_API_GROUP};
+use capi_label_sync_judge::{Kind, Step, policy_fault};
+use capi_label_sync_yaml::{Flaw, Node, Value};
+use serde_json::Value as Json;
 
-use super::{
-    Kind,
-    node::{Flaw, Node, Value},
-};
+const POLICY_VERSION: &str = "addons.cluster.x-k8s.io/v1alpha1";
 
 /// What a field must hold, if it is there.
 #[derive(Clone, Copy)]
@@ -28,7 +28,7 @@ const METADATA: Rules = &[
     ("metadata.annotations", Rule::Annotations),
 ];
 
-const DEPLOYMENT: Rules = &[
+const WORKERS: Rules = &[
     ("spec.clusterName", Rule::Text),
     ("spec.rolloutAfter", Rule::Time),
     ("spec.rollout.after", Rule::Time),
@@ -42,7 +42,39 @@ const DEPLOYMENT: Rules = &[
     ("spec.template.spec.infrastructureRef.apiVersion|apiGroup|kind|name", Rule::Text),
 ];
 
-const CLUSTER: Rules = &[("spec.topology.class|classRef|version", Rule::Rendered)];
+const CONTROL_PLANE: Rules = &[
+    ("spec.version", Rule::Text),
+    ("spec.rolloutAfter", Rule::Time),
+    ("spec.rollout.after", Rule::Time),
+    ("spec.machineTemplate.metadata.labels", Rule::Labels),
+    ("spec.machineTemplate.infrastructureRef.name", Rule::Text),
+    ("spec.machineTemplate.spec.infrastructureRef.name", Rule::Text),
+];
+
+const CLUSTER: Rules = &[
+    ("spec.topology.class|classRef", Rule::Rendered),
+    ("spec.topology.classNamespace", Rule::Name),
+    ("spec.topology.classRef.namespace", Rule::Name),
+    ("spec.topology.version", Rule::Text),
+    ("spec.topology.controlPlane.metadata.labels", Rule::Labels),
+    ("spec.topology.controlPlane.metadata.annotations", Rule::Annotations),
+    ("spec.topology.controlPlane.rollout.after", Rule::Time),
+    ("spec.topology.workers.machineDeployments|machinePools.[].name|class|failureDomain", Rule::Text),
+    ("spec.topology.workers.machineDeployments|machinePools.[].metadata.labels", Rule::Labels),
+    ("spec.topology.workers.machineDeployments|machinePools.[].metadata.annotations", Rule::Annotations),
+    ("spec.topology.workers.machineDeployments.[].rollout.after", Rule::Time),
+];
+
+const CLASS: Rules = &[
+    ("spec.controlPlane.metadata.labels", Rule::Labels),
+    ("spec.controlPlane.metadata.annotations", Rule::Annotations),
+    ("spec.workers.machineDeployments|machinePools.[].metadata.labels", Rule::Labels),
+    ("spec.workers.machineDeployments|machinePools.[].metadata.annotations", Rule::Annotations),
+    ("spec.workers.machineDeployments|machinePools.[].template.metadata.labels", Rule::Labels),
+    ("spec.workers.machineDeployments|machinePools.[].template.metadata.annotations", Rule::Annotations),
+];
+
+const HEALTH_CHECK: Rules = &[("spec.clusterName", Rule::Text), ("spec.selector.matchLabels", Rule::Labels)];
 
 const POLICY: Rules = &[
     ("spec.labels", Rule::Labels),
@@ -53,12 +85,19 @@ const POLICY: Rules = &[
     ("spec.clusterSelector|groupSelector|roles", Rule::Rendered),
 ];
 
-/// A MachineDeployment that we can't read must not be skipped like another kind.
+/// A MachineDeployment or policy that we can't read must not be skipped like another kind.
 pub fn check_type(object: &Node, api_version: &str, kind: &str) -> Result<(), Flaw> {
+    let node = object.get("apiVersion").unwrap_or(object);
+    if kind.eq_ignore_ascii_case("NodeLabelPolicy")
+        && (api_version, kind) != (POLICY_VERSION, "NodeLabelPolicy")
+    {
+        return Err(node.flaw(format!(
+            "no API server has {kind} of {api_version}: use NodeLabelPolicy of {POLICY_VERSION}"
+        )));
+    }
     if kind != "MachineDeployment" {
         return Ok(());
     }
-    let node = object.get("apiVersion").unwrap_or(object);
     rendered(node, "apiVersion")?;
     match api_version.strip_prefix(CORE_API_GROUP) {
         None | Some("/v1beta1" | "/v1beta2") => Ok(()),
@@ -71,10 +110,13 @@ pub fn check_type(object: &Node, api_version: &str, kind: &str) -> Result<(), Fl
 
 pub fn check(object: &Node, kind: Kind) -> Result<(), Flaw> {
     let rules = match kind {
-        Kind::MachineDeployment => DEPLOYMENT,
+        Kind::MachineDeployment | Kind::MachineSet | Kind::MachinePool => WORKERS,
+        Kind::ControlPlane => CONTROL_PLANE,
+        Kind::ClusterClass => CLASS,
+        Kind::HealthCheck => HEALTH_CHECK,
         Kind::Cluster => CLUSTER,
         Kind::Policy => POLICY,
-        Kind::MachinePool | Kind::ClusterClass | Kind::ControlPlane | Kind::Template => return Ok(()),
+        Kind::Machine | Kind::Template | Kind::Provided | Kind::Foreign => return Ok(()),
     };
     for (path, rule) in METADATA.iter().chain(rules) {
         walk(object, "", path, *rule)?;
@@ -83,6 +125,22 @@ pub fn check(object: &Node, kind: Kind) -> Result<(), Flaw> {
         None | Some("") => Err(object.flaw("metadata.name is missing")),
         Some(_) => Ok(()),
     }
+}
+
+/// Finds the line of whatever an API server would refuse in a policy.
+pub fn check_policy(object: &Node, json: &Json) -> Result<(), Flaw> {
+    let Some(fault) = policy_fault(json) else { return Ok(()) };
+    let mut nearest = object;
+    for step in &fault.path {
+        let child = match (step, &nearest.value) {
+            (Step::Key(key), _) => nearest.get(key),
+            (Step::Index(index), Value::List(items)) => items.get(*index),
+            (Step::Index(_), _) => None,
+        };
+        let Some(child) = child else { break };
+        nearest = child;
+    }
+    Err(nearest.flaw(fault.to_string()))
 }
 
 fn walk(node: &Node, field: &str, rest: &str, rule: Rule) -> Result<(), Flaw> {

@@ -1,63 +1,76 @@
-//! Reads manifests as people have them, and keeps the objects that bear on a rollout or on Node labels.
+//! Reads manifests as people have them, and keeps the custom resources among them.
 //!
 //! ```text
-//! path ─source→ text ─yaml→ documents with lines ─fields→ checked ─→ Objects ─deployment→ Deployment
+//! path ─source→ text ─yaml→ documents with lines ─fields→ checked ─→ Objects
 //! ```
 
-mod deployment;
 mod fields;
-mod node;
-mod object;
 mod source;
-mod yaml;
 
-use std::path::Path;
+use std::path::PathBuf;
 
 use anyhow::{Result, anyhow};
 use capi_label_sync_api::names::CORE_API_GROUP;
+use capi_label_sync_judge::{Error, Kind, Object};
+use capi_label_sync_yaml::{Flaw, Node, Reader, Value};
+use serde_json::{Value as Json, json};
 
-use self::node::{Flaw, Node, Value};
-pub use self::{
-    deployment::Deployment,
-    object::{Id, Kind, Object, Objects},
-    source::{is_stdin, name},
-};
+pub use self::source::{is_stdin, name};
 
-/// Reads a file, a directory or `-`.
-pub fn read(path: &Path) -> Result<Vec<Object>> {
-    let mut reader = yaml::Reader::default();
+/// What is kept of one input, each object counting for `OBJECT_WEIGHT` more than its text.
+const MAX_KEPT: usize = 112 << 20;
+const OBJECT_WEIGHT: usize = 768;
+
+/// Reads files, directories and `-` as one input.
+pub fn read<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> Result<Vec<Object>> {
+    let mut reader = Reader::default();
+    let mut allowance = source::Allowance::default();
     let mut objects = Vec::new();
-    source::for_each_file(path, |file, text| {
-        reader
-            .for_each_document(text, |document| collect(document, file, &mut objects))
-            .map_err(|Flaw { line, cause }| anyhow!("{file}:{line}: {cause}"))
-    })?;
+    let mut kept = 0;
+    for path in paths {
+        source::for_each_file(path, &mut allowance, |file, text| {
+            let each = |document: &Node| {
+                for_each_object(document, file, &mut |object| {
+                    kept += OBJECT_WEIGHT + object.weight();
+                    if kept > MAX_KEPT {
+                        return Err(
+                            document.flaw("the objects up to here take too much memory: split the input")
+                        );
+                    }
+                    objects.push(object);
+                    Ok(())
+                })
+            };
+            reader
+                .for_each_object(text, each)
+                .map_err(|Flaw { line, cause }| anyhow!("{file}:{line}: {cause}"))
+        })?;
+    }
     Ok(objects)
 }
 
-/// Input with nothing to judge is usually a render that failed, and must not pass a gate.
-pub fn no_deployment(path: &Path) -> anyhow::Error {
-    anyhow!(
-        "no MachineDeployment of {CORE_API_GROUP} in {}: check the path, or the command that wrote it",
-        name(path)
-    )
-}
-
-fn collect(document: &Node, file: &str, objects: &mut Vec<Object>) -> Result<(), Flaw> {
+fn for_each_object(
+    document: &Node,
+    file: &str,
+    each: &mut impl FnMut(Object) -> Result<(), Flaw>,
+) -> Result<(), Flaw> {
     if let Value::List(items) = &document.unambiguous()?.value {
-        return items.iter().try_for_each(|item| collect(item, file, objects));
+        return items.iter().try_for_each(|item| for_each_object(item, file, each));
     }
     // A missing `---` shows as a second `kind`, and could hide a MachineDeployment behind any other kind.
     let header =
         |key| Ok::<_, Flaw>(document.get(key).map(Node::unambiguous).transpose()?.and_then(Node::text));
     let (api_version, kind_name) = match (header("apiVersion")?, header("kind")?) {
         (_, Some(list)) if list.ends_with("List") => {
-            return document.get("items").map_or(Ok(()), |items| collect(items, file, objects));
+            return document.get("items").map_or(Ok(()), |items| for_each_object(items, file, each));
         }
-        (None, Some("MachineDeployment")) => {
-            return Err(document.flaw("this MachineDeployment has no apiVersion"));
+        (None, Some(kind))
+            if ["MachineDeployment", "MachinePool", "KubeadmControlPlane", "NodeLabelPolicy"]
+                .contains(&kind) =>
+        {
+            return Err(document.flaw(format!("this {kind} has no apiVersion")));
         }
-        (Some(version), None) if version.starts_with(CORE_API_GROUP) => {
+        (Some(version), None) if version.contains(CORE_API_GROUP) => {
             return Err(document.flaw("this object has no kind"));
         }
         (Some(version), Some(kind)) => (version, kind),
@@ -65,10 +78,34 @@ fn collect(document: &Node, file: &str, objects: &mut Vec<Object>) -> Result<(),
     };
     fields::check_type(document, api_version, kind_name)?;
     let Some(kind) = Kind::of(api_version, kind_name) else { return Ok(()) };
-    fields::check(document, kind).map_err(|flaw| {
-        let name = document.get("metadata").and_then(|it| it.get("name")?.text()).unwrap_or("with no name");
-        Flaw { cause: format!("{kind_name} {name}: {}", flaw.cause), ..flaw }
-    })?;
-    objects.extend(Object::new(document.to_json()?, format!("{file}:{}", document.line)));
-    Ok(())
+    let origin = format!("{file}:{}", document.line);
+    let object = match checked(document, kind) {
+        Ok(json) => Object::new(json, origin),
+        Err(Flaw { line, cause }) => {
+            let metadata = |key| document.get("metadata").and_then(|it| it.get(key)?.text());
+            let name = metadata("name").unwrap_or("with no name");
+            let identity = json!({"name": name, "namespace": metadata("namespace")});
+            let object = Object::new(
+                json!({"apiVersion": api_version, "kind": kind_name, "metadata": identity}),
+                origin,
+            );
+            object.map(|it| it.flawed(Error::unreadable(format!("{file}:{line}: {kind_name} {name}"), cause)))
+        }
+    };
+    object.map_or(Ok(()), each)
+}
+
+fn checked(document: &Node, kind: Kind) -> Result<Json, Flaw> {
+    let max_mib = match kind {
+        Kind::Cluster => 32,
+        Kind::ClusterClass | Kind::Policy => 16,
+        _ => 8,
+    };
+    // The size comes first, since it bounds the time that the other checks take.
+    let json = document.without("status").to_json(max_mib)?;
+    fields::check(document, kind)?;
+    if kind == Kind::Policy {
+        fields::check_policy(document, &json)?;
+    }
+    Ok(json)
 }

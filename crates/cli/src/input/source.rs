@@ -11,6 +11,15 @@ use anyhow::{Context, Result, ensure};
 
 const MAX_MIB: u64 = 64;
 
+/// The bytes that an input may still have.
+pub struct Allowance(u64);
+
+impl Default for Allowance {
+    fn default() -> Self {
+        Self(MAX_MIB << 20)
+    }
+}
+
 pub fn is_stdin(path: &Path) -> bool {
     path == Path::new("-")
 }
@@ -21,21 +30,24 @@ pub fn name(path: &Path) -> String {
 }
 
 /// Hands `each` the name and text of every file of one input, in a fixed order.
-pub fn for_each_file(input: &Path, mut each: impl FnMut(&str, &str) -> Result<()>) -> Result<()> {
+pub fn for_each_file(
+    input: &Path,
+    allowance: &mut Allowance,
+    mut each: impl FnMut(&str, &str) -> Result<()>,
+) -> Result<()> {
     let mut files = Vec::new();
     if !is_stdin(input) && input.is_dir() {
         walk(input, &mut BTreeSet::new(), &mut files)?;
     } else {
         files.push(input.to_owned());
     }
-    let mut allowance = MAX_MIB << 20;
     for file in files {
         let bytes =
-            read_at_most(&file, allowance + 1).with_context(|| format!("can't read {}", name(&file)))?;
-        allowance = allowance.checked_sub(bytes.len() as u64).with_context(|| {
+            read_at_most(&file, allowance.0 + 1).with_context(|| format!("can't read {}", name(&file)))?;
+        let text = decode(&bytes);
+        allowance.0 = allowance.0.checked_sub(bytes.len().max(text.len()) as u64).with_context(|| {
             format!("{} is over {MAX_MIB} MiB: split it, or leave out the other kinds", name(input))
         })?;
-        let text = decode(&bytes);
         drop(bytes);
         ensure!(
             !text.contains('\0'),

@@ -88,7 +88,7 @@ impl GroupPlan {
         (from_policy && field == Field::Label && self.is_unsettled_role(key)).then_some(Kept::RoleUnsettled)
     }
 
-    fn is_unsettled_role(&self, key: &LabelKey) -> bool {
+    pub(super) fn is_unsettled_role(&self, key: &LabelKey) -> bool {
         self.offers.role_unsettled && (key.domain() == Some(names::ROLE_DOMAIN) || *key == names::MAGNUM_ROLE)
     }
 

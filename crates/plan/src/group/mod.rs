@@ -1,6 +1,7 @@
 //! What a group's Nodes should have: the part of the rules that is the same for all its Machines.
 
 mod autoscaler;
+mod changes;
 mod era;
 mod hint;
 mod inputs;
@@ -11,6 +12,7 @@ mod plan;
 mod roles;
 
 pub use autoscaler::HintEvidence;
+pub use changes::KeyChange;
 pub(crate) use hint::HintKey;
 pub(crate) use inputs::Inputs;
 pub use inputs::Installation;

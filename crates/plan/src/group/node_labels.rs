@@ -8,7 +8,7 @@ use capi_label_sync_api::{GroupKind, LabelKey, LabelValue};
 use super::GroupPlan;
 use super::autoscaler::HintEvidence;
 use crate::refusal::forbidden;
-use crate::{Field, Issue, Source, Wanted, precedence};
+use crate::{Field, Issue, Refusal, Source, Wanted, precedence};
 
 /// Charts and core put these on everything, and nobody expects them on Nodes.
 const BOOKKEEPING: [&str; 3] = ["helm.sh", "app.kubernetes.io", "cluster.x-k8s.io"];
@@ -47,12 +47,11 @@ impl GroupPlan {
         let mut labels = NodeLabels { issues: self.offers.issues.clone(), ..NodeLabels::default() };
         for key in keys {
             let Some(wanted) = self.strongest_source(key, None) else { continue };
-            // A Machine has what its template gives, and a pool's instance may have no Machine to select.
-            let changes_a_machine =
-                wanted.source != Source::Template && self.kind() != Some(GroupKind::MachinePool);
+            // A Machine has what its template gives.
+            let changes_a_machine = wanted.source != Source::Template;
             if !self.in_scope(key) {
                 labels.out_of_scope.insert(key.clone(), wanted);
-            } else if changes_a_machine && let Some(cause) = self.selector_keys.get(key) {
+            } else if changes_a_machine && let Some(cause) = self.selecting(key) {
                 labels.issues.push(Issue::refused(Field::Label, key.as_str(), wanted.source, cause.clone()));
             } else {
                 labels.wanted.insert(key.clone(), wanted);
@@ -63,6 +62,11 @@ impl GroupPlan {
         let hints = self.wrong_hints(&labels.wanted, &HintEvidence::default());
         labels.issues.extend(hints.into_iter().map(|(_, issue)| issue));
         labels
+    }
+
+    /// The selector that uses a key. A pool's instance may have no Machine to select.
+    pub(super) fn selecting(&self, key: &LabelKey) -> Option<&Refusal> {
+        if self.kind() == Some(GroupKind::MachinePool) { None } else { self.selector_keys.get(key) }
     }
 
     /// Whether a label of the group or its template stays off the Nodes, though it may have been meant for them.

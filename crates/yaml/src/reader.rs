@@ -8,11 +8,15 @@ use std::{
 use serde::de::IgnoredAny;
 use serde_saphyr::granit_parser::{ErrorKind, Event, Parser, ScalarStyle, ScanError, Tag, options};
 
-use super::node::{Flaw, Node, Value};
+use crate::node::{Flaw, Node, Value};
 
-const MAX_DEPTH: usize = 128;
+pub const MAX_DEPTH: usize = 128;
 /// Several times what 64 MiB of real manifests hold.
 const MAX_VALUES: usize = 10_000_000;
+/// In memory at one time: those of one object, and those that anchors keep. An API server takes 3 MiB at most.
+const MAX_HELD: usize = 1_000_000;
+/// The parser remembers each name.
+const MAX_ANCHORS: usize = 500_000;
 /// What all the aliases of one input may stand for, in bytes.
 const MAX_ALIASED: usize = 64 << 20;
 /// What a value weighs apart from its text.
@@ -22,6 +26,7 @@ const VALUE_WEIGHT: usize = 32;
 #[derive(Default)]
 pub struct Reader {
     values: usize,
+    held: usize,
     aliased: usize,
 }
 
@@ -37,33 +42,82 @@ struct Measured {
 struct Open {
     line: usize,
     anchor: usize,
+    is_list: bool,
+    /// For a list whose items are handed over one by one, the values that were held when it began.
+    objects_after: Option<usize>,
     children: Vec<Node>,
     weight: usize,
     height: usize,
 }
 
+impl Open {
+    fn new(line: usize, anchor: usize, is_list: bool, objects_after: Option<usize>) -> Self {
+        Self { line, anchor, is_list, objects_after, children: Vec::new(), weight: VALUE_WEIGHT, height: 1 }
+    }
+
+    fn add(&mut self, child: Measured) {
+        self.weight += child.weight;
+        self.height = self.height.max(child.height + 1);
+        self.children.push(child.node);
+    }
+
+    fn close(self) -> Result<Measured, Flaw> {
+        let value = if self.is_list { Value::List(self.children.into()) } else { map(&self.children)? };
+        Ok(Measured { node: Node { line: self.line, value }, weight: self.weight, height: self.height })
+    }
+}
+
+/// What is handed over at a time.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Portion {
+    Document,
+    /// A document, but each item of a list by itself. All of a fleet may be in one.
+    Object,
+}
+
 impl Reader {
-    pub fn for_each_document(
+    /// Hands `each` every document. The items of a list, or of a document's `items`, come one by one instead.
+    pub fn for_each_object(
         &mut self,
         text: &str,
         mut each: impl FnMut(&Node) -> Result<(), Flaw>,
     ) -> Result<(), Flaw> {
+        if !is_json_stream(text) {
+            return self.parse(text, 0, Portion::Object, &mut each);
+        }
+        let mut values = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
+        let mut start = 0;
         let mut lines_before = 0;
-        for part in json_stream(text).unwrap_or_else(|| vec![text]) {
-            self.parse(part, lines_before, &mut each)?;
+        while values.next().is_some() {
+            let part = text.get(start..values.byte_offset()).unwrap_or_default();
+            self.parse(part, lines_before, Portion::Object, &mut each)?;
             lines_before += part.matches('\n').count();
+            start = values.byte_offset();
         }
         Ok(())
+    }
+
+    /// The first document, if there is one.
+    pub fn first_document(text: &str) -> Result<Option<Node>, Flaw> {
+        let mut first = None;
+        Self::default().parse(text, 0, Portion::Document, &mut |document| {
+            first.get_or_insert_with(|| document.clone());
+            Ok(())
+        })?;
+        Ok(first)
     }
 
     fn parse(
         &mut self,
         text: &str,
         lines_before: usize,
+        portion: Portion,
         each: &mut impl FnMut(&Node) -> Result<(), Flaw>,
     ) -> Result<(), Flaw> {
         let mut open: Vec<Open> = Vec::new();
         let mut anchors: HashMap<usize, Measured> = HashMap::new();
+        // The values that were held when the last anchor was set, and so may be held by it.
+        let mut anchored = 0;
         for event in Parser::new_from_str_with_options(text, options! { emit_comments: false }) {
             let (event, span) = event.map_err(|error| syntax_flaw(&error, text, lines_before))?;
             let line = lines_before + span.start.line();
@@ -74,32 +128,37 @@ impl Reader {
                 }
                 Event::Alias(anchor) => (self.expand(anchors.get(&anchor), line)?, 0),
                 Event::SequenceStart(_, anchor, _) | Event::MappingStart(_, anchor, _) => {
-                    open.push(Open { line, anchor, children: Vec::new(), weight: VALUE_WEIGHT, height: 1 });
+                    let is_list = matches!(event, Event::SequenceStart(..));
+                    let lists_objects =
+                        portion == Portion::Object && is_list && anchor == 0 && expects_objects(&open);
+                    open.push(Open::new(line, anchor, is_list, lists_objects.then_some(self.held)));
                     continue;
                 }
                 Event::SequenceEnd | Event::MappingEnd => {
-                    let Some(Open { line, anchor, children, weight, height }) = open.pop() else { continue };
-                    let value = if matches!(event, Event::MappingEnd) {
-                        map(&children)?
-                    } else {
-                        Value::List(children.into())
-                    };
-                    (Measured { node: Node { line, value }, weight, height }, anchor)
+                    let Some(finished) = open.pop() else { continue };
+                    let anchor = finished.anchor;
+                    (finished.close()?, anchor)
                 }
                 _ => continue,
             };
-            self.admit(&done, open.len())?;
+            self.admit(&done, open.len(), anchor)?;
             let Some(parent) = open.last_mut() else {
                 anchors = HashMap::new();
+                anchored = 0;
+                self.held = 0;
                 each(&done.node)?;
                 continue;
             };
             if anchor != 0 {
                 anchors.insert(anchor, done.clone());
+                anchored = self.held;
             }
-            parent.weight += done.weight;
-            parent.height = parent.height.max(done.height + 1);
-            parent.children.push(done.node);
+            if let Some(held_before) = parent.objects_after {
+                self.held = held_before.max(anchored);
+                each(&done.node)?;
+            } else {
+                parent.add(done);
+            }
         }
         Ok(())
     }
@@ -115,10 +174,19 @@ impl Reader {
         Ok(anchored.clone())
     }
 
-    fn admit(&mut self, value: &Measured, depth: usize) -> Result<(), Flaw> {
+    fn admit(&mut self, value: &Measured, depth: usize, anchor: usize) -> Result<(), Flaw> {
         self.values += 1;
+        self.held += 1;
         if self.values > MAX_VALUES {
             return Err(value.node.flaw(format!("the input has over {MAX_VALUES} values: split it")));
+        }
+        if self.held > MAX_HELD {
+            return Err(value.node.flaw(format!(
+                "this object has over {MAX_HELD} values, with those of any anchors before it: split it"
+            )));
+        }
+        if anchor > MAX_ANCHORS {
+            return Err(value.node.flaw(format!("the file has over {MAX_ANCHORS} anchors: split it")));
         }
         if depth + value.height > MAX_DEPTH {
             return Err(value.node.flaw(too_deep()));
@@ -132,18 +200,20 @@ fn too_deep() -> String {
 }
 
 /// JSON values one after another, as jq prints them: kubectl takes that, though it isn't YAML.
-fn json_stream(text: &str) -> Option<Vec<&str>> {
-    if !text.trim_start().starts_with(['{', '[']) {
-        return None;
+fn is_json_stream(text: &str) -> bool {
+    text.trim_start().starts_with(['{', '['])
+        && serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>().all(|value| value.is_ok())
+}
+
+/// Whether a list that starts here is a whole document, or its `items`.
+fn expects_objects(open: &[Open]) -> bool {
+    match open {
+        [] => true,
+        [root] if !root.is_list => {
+            matches!(root.children.as_chunks::<2>().1, [key] if key.text() == Some("items"))
+        }
+        _ => false,
     }
-    let mut values = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
-    let (mut parts, mut start) = (Vec::new(), 0);
-    while let Some(value) = values.next() {
-        value.ok()?;
-        parts.push(text.get(start..values.byte_offset())?);
-        start = values.byte_offset();
-    }
-    Some(parts)
 }
 
 fn syntax_flaw(error: &ScanError, text: &str, lines_before: usize) -> Flaw {
@@ -202,7 +272,7 @@ fn map(children: &[Node]) -> Result<Value, Flaw> {
         }
         for (name, merged) in merged_entries(value)? {
             let entry = match entries.get(name) {
-                Some((own, Some(_))) if own.to_json().ok() == merged.to_json().ok() => continue,
+                Some((own, Some(_))) if own == merged => continue,
                 Some((_, Some(line))) => {
                     let cause = format!(
                         "`<<` comes after {name:?} on line {line} and sets it too. kubectl takes the merged \
@@ -248,8 +318,26 @@ mod tests {
 
     #[test]
     fn the_value_that_passes_ten_million_is_refused() {
-        let read = |text| Reader { values: 10_000_000 - 3, aliased: 0 }.for_each_document(text, |_| Ok(()));
+        let read =
+            |text| Reader { values: 10_000_000 - 3, ..Reader::default() }.for_each_object(text, |_| Ok(()));
         assert!(read("[a, b]").is_ok());
         assert!(read("[a, b, c]").is_err_and(|flaw| flaw.cause.contains("over 10000000 values")));
+    }
+
+    #[test]
+    fn the_items_of_a_list_come_one_by_one_and_are_let_go() {
+        let lines = |text| {
+            let mut lines = Vec::new();
+            let each = |node: &Node| {
+                lines.extend(node.get("a").map(|_| node.line));
+                Ok(())
+            };
+            Reader { held: MAX_HELD - 6, ..Reader::default() }.for_each_object(text, each).map(|()| lines)
+        };
+        assert_eq!(lines("- a: 1\n- a: 2\n- a: 3\n").unwrap(), [1, 2, 3]);
+        assert_eq!(lines("items:\n- a: 1\n- a: 2\n- a: 3\nkind: List").unwrap(), [2, 3, 4]);
+        for held in ["other:\n- a: 1\n- a: 2\n- a: 3\n", "- &x {a: 1}\n- &y {a: 2}\n- a: 3\n"] {
+            assert!(lines(held).is_err_and(|flaw| flaw.cause.contains("over 1000000 values")), "{held}");
+        }
     }
 }

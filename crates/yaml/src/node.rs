@@ -4,6 +4,8 @@ use std::rc::Rc;
 
 use serde_json::Value as Json;
 
+use crate::footprint;
+
 /// Cheap to clone, so an alias costs nothing until it is expanded.
 #[derive(Debug, Clone)]
 pub struct Node {
@@ -69,16 +71,59 @@ impl Node {
         }
     }
 
-    pub fn to_json(&self) -> Result<Json, Flaw> {
+    /// A map less one key.
+    #[must_use]
+    pub fn without(&self, key: &str) -> Self {
+        let Value::Map(entries) = &self.value else { return self.clone() };
+        let others = entries.iter().filter(|(it, _)| &**it != key).cloned();
+        Self { line: self.line, value: Value::Map(others.collect()) }
+    }
+
+    /// Fails before it takes more than `max_mib` of memory.
+    pub fn to_json(&self, max_mib: usize) -> Result<Json, Flaw> {
+        if self.footprint() > max_mib << 20 {
+            return Err(self.flaw(format!(
+                "it would take over {max_mib} MiB of memory, far more than a real one does: make it smaller"
+            )));
+        }
+        self.converted()
+    }
+
+    fn footprint(&self) -> usize {
+        match &self.value {
+            Value::Null | Value::Literal(_) | Value::Conflict(_) => 0,
+            Value::Text(text) => footprint::of_text(text),
+            Value::List(items) => footprint::of_list(items.iter().map(Self::footprint)),
+            Value::Map(entries) => {
+                footprint::of_map(entries.iter().map(|(key, node)| (&**key, node.footprint())))
+            }
+        }
+    }
+
+    fn converted(&self) -> Result<Json, Flaw> {
         Ok(match &self.unambiguous()?.value {
             Value::Null | Value::Conflict(_) => Json::Null,
             Value::Text(text) => (**text).into(),
             Value::Literal(text) => literal(text).unwrap_or_default(),
-            Value::List(items) => items.iter().map(Node::to_json).collect::<Result<_, _>>()?,
-            Value::Map(entries) => {
-                (entries.iter()).map(|(key, node)| Ok((&**key, node.to_json()?))).collect::<Result<_, _>>()?
-            }
+            Value::List(items) => items.iter().map(Node::converted).collect::<Result<_, _>>()?,
+            Value::Map(entries) => (entries.iter())
+                .map(|(key, node)| Ok((&**key, node.converted()?)))
+                .collect::<Result<_, _>>()?,
         })
+    }
+}
+
+/// Whatever their lines.
+impl PartialEq for Node {
+    fn eq(&self, other: &Self) -> bool {
+        match (&self.value, &other.value) {
+            (Value::Null, Value::Null) => true,
+            (Value::Text(a), Value::Text(b)) => a == b,
+            (Value::Literal(a), Value::Literal(b)) => literal(a) == literal(b),
+            (Value::List(a), Value::List(b)) => a == b,
+            (Value::Map(a), Value::Map(b)) => a == b,
+            _ => false,
+        }
     }
 }
 
@@ -128,7 +173,7 @@ mod tests {
 
     #[test]
     fn unquoted_scalars_mean_what_they_mean_to_kubectl() {
-        let read = |text| Node { line: 1, value: Value::plain(text) }.to_json().unwrap();
+        let read = |text| Node { line: 1, value: Value::plain(text) }.to_json(1).unwrap();
         for (text, value) in [
             ("yes", json!(true)),
             ("Off", json!(false)),

@@ -11,10 +11,10 @@ pub fn last_applied(live: &Json) -> Option<Json> {
 
 /// A custom resource gets a three-way JSON merge: maps merge, lists are replaced, and a field that the
 /// file leaves out goes only if the last apply had it.
-pub fn apply(live: &Json, file: &Json) -> Json {
-    let mut merged = live.clone();
-    merge(&mut merged, &last_applied(live).unwrap_or_default(), file);
-    merged
+pub fn apply(mut live: Json, file: &Json) -> Json {
+    let last = last_applied(&live).unwrap_or_default();
+    merge(&mut live, &last, file);
+    live
 }
 
 fn merge(live: &mut Json, last: &Json, file: &Json) {

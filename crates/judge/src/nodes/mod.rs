@@ -1,0 +1,7 @@
+//! What a group's Nodes gain, lose or change. The rules are the `plan` crate's; this only asks.
+
+mod planned;
+mod planner;
+
+pub use planned::{Obstacle, Planned};
+pub use planner::{Planner, PolicyId};

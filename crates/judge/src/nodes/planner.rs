@@ -1,0 +1,201 @@
+//! The policies, Clusters and MachineHealthChecks of both sides, which every group is planned among.
+
+use std::collections::BTreeSet;
+
+use capi_label_sync_api::{
+    GroupKind, Name, Namespace,
+    record::PolicyRef,
+    view::{self, Cluster, Policy},
+};
+use capi_label_sync_plan::{self as plan, Installation, Inventory};
+use capi_label_sync_yaml::footprint;
+use serde_json::{Value as Json, json};
+
+use super::Planned;
+use crate::{
+    error::{Error, Result},
+    group::Group,
+    json,
+    object::{Id, Kind, Object, Objects},
+    report::Entry,
+    sides::Sides,
+};
+
+/// For each side. These are in memory all at once, and the policies once more in each group's plan.
+const MAX_POLICIES: usize = 32 << 20;
+const MAX_OTHERS: usize = 96 << 20;
+
+pub type PolicyId = (Namespace, Name);
+
+fn id_of(policy: &PolicyRef) -> PolicyId {
+    (policy.namespace.clone(), policy.name.clone())
+}
+
+pub struct Planner {
+    sides: Sides<Side>,
+    /// The policies that no longer give their keys, and don't take them back.
+    leaving_keys: BTreeSet<PolicyId>,
+    /// The policies that select a group which has been planned, on either side.
+    reaching: BTreeSet<PolicyId>,
+    has_policies: bool,
+}
+
+struct Side {
+    /// With no dry runs, which give nothing.
+    inventory: Inventory,
+    dry_runs: BTreeSet<PolicyId>,
+    /// The namespaces that have a policy with a `clusterSelector`.
+    selecting_clusters: BTreeSet<Namespace>,
+}
+
+impl Side {
+    /// A Cluster that only the `other` side has is taken to be unchanged.
+    fn new(own: &Objects, other: &Objects, global_policy_namespace: &str) -> Result<Self> {
+        let installation = Installation {
+            global_policy_namespace: Some(global_policy_namespace.into()),
+            ..Installation::default()
+        };
+        let mut side = Self {
+            inventory: Inventory::new(installation),
+            dry_runs: BTreeSet::new(),
+            selecting_clusters: BTreeSet::new(),
+        };
+        let mut room = MAX_OTHERS;
+        let lacking = other.of_kind(Kind::Cluster).filter(|cluster| own.get(&cluster.id).is_none());
+        for object in own.of_kind(Kind::Cluster).chain(lacking) {
+            let cluster = part(object, &["metadata.labels"], &mut room)?;
+            side.inventory.put(plan::Object::Cluster(cluster));
+        }
+        for object in own.of_kind(Kind::HealthCheck) {
+            let check = part(object, &["spec.clusterName", "spec.selector"], &mut room)?;
+            side.inventory.put(plan::Object::MachineHealthCheck(check));
+        }
+        let mut room = MAX_POLICIES;
+        for object in own.of_kind(Kind::Policy) {
+            side.add_policy(part(object, &["spec"], &mut room)?);
+        }
+        Ok(side)
+    }
+
+    fn add_policy(&mut self, policy: Policy) {
+        if policy.spec.dry_run {
+            self.dry_runs.insert((policy.meta.namespace, policy.meta.name));
+            return;
+        }
+        if !policy.spec.cluster_selector.is_empty() {
+            self.selecting_clusters.insert(policy.meta.namespace.clone());
+        }
+        self.inventory.put(plan::Object::NodeLabelPolicy(policy));
+    }
+
+    /// The namespaces whose policies reach a group in this one.
+    fn reach(&self, namespace: &Namespace) -> BTreeSet<Namespace> {
+        let global = self.inventory.installation().global_policy_namespace.iter();
+        global.chain([namespace]).cloned().collect()
+    }
+
+    fn plan(&mut self, group: &Group) -> Option<Planned> {
+        let view::Group { meta, cluster, .. } = &group.view;
+        let cluster_unknown = self.inventory.cluster(&meta.namespace, cluster).is_none()
+            && !self.selecting_clusters.is_disjoint(&self.reach(&meta.namespace));
+        let planned = Planned::among(&mut self.inventory, group.sort.group_kind(), group.view.clone())?;
+        Some(Planned { cluster_unknown, ..planned })
+    }
+
+    fn policy(&self, (namespace, name): &PolicyId) -> Option<&Policy> {
+        self.inventory.policy(namespace, name)
+    }
+}
+
+/// An object's name and these fields. The others may have variables left in them.
+fn part<T: serde::de::DeserializeOwned>(object: &Object, paths: &[&str], room: &mut usize) -> Result<T> {
+    let mut part: Json = json::split_off(&mut object.json()?, paths);
+    *room = (room.checked_sub(footprint(&part) + size_of::<T>()))
+        .ok_or(Error::TooLarge("the policies, Clusters and MachineHealthChecks"))?;
+    json::put(&mut part, "metadata.name", object.id.name.as_str());
+    json::put(&mut part, "metadata.namespace", object.id.namespace.as_str());
+    json::put_default(&mut part, "spec", json!({}));
+    json::decode(&part).map_err(|cause| object.unreadable(cause))
+}
+
+impl Planner {
+    pub fn new(objects: Sides<&Objects>, global_policy_namespace: &str) -> Result<Self> {
+        let old = Side::new(objects.old, objects.new, global_policy_namespace)?;
+        let new = Side::new(objects.new, objects.old, global_policy_namespace)?;
+        let mut leaving_keys = new.dry_runs.clone();
+        leaving_keys.extend(old.inventory.names(&plan::Kind::NodeLabelPolicy).into_iter().filter(|id| {
+            new.policy(id).is_none() && old.policy(id).is_some_and(|policy| policy.spec.keep_on_delete)
+        }));
+        let has_policies = objects.into_iter().any(|side| side.has(Kind::Policy));
+        Ok(Self { sides: Sides { old, new }, leaving_keys, reaching: BTreeSet::new(), has_policies })
+    }
+
+    /// Lists what the Nodes of a group that stays, or is added, gain and lose. Returns its new plan.
+    pub fn judge(&mut self, groups: Sides<Option<&Group>>, entry: &mut Entry) -> Option<Planned> {
+        let plans = self.sides.as_mut().zip(groups).map(|(side, group)| side.plan(group?));
+        let selecting = plans.each_ref().into_iter().flatten().flat_map(|planned| planned.plan.policies());
+        self.reaching.extend(selecting.map(|(policy, _)| id_of(policy)));
+        let new = plans.new?;
+        new.list_changes(plans.old.as_ref(), |policy| self.leaves_keys(&id_of(policy)), entry);
+        new.warn(plans.old.as_ref(), entry);
+        Some(new)
+    }
+
+    pub fn leaves_keys(&self, id: &PolicyId) -> bool {
+        self.leaving_keys.contains(id)
+    }
+
+    pub fn has_policies(&self) -> bool {
+        self.has_policies
+    }
+
+    pub fn reaches_a_group(&self, id: &PolicyId) -> bool {
+        self.reaching.contains(id)
+    }
+
+    /// `None` on a side where it is missing or a dry run.
+    pub fn policies(&self, id: &PolicyId) -> Sides<Option<&Policy>> {
+        self.sides.as_ref().map(|side| side.policy(id))
+    }
+
+    /// The policies that start or stop selecting a Cluster, each on the side where it does.
+    pub fn switched_by(&self, cluster: &Id) -> Vec<Sides<Option<&Policy>>> {
+        let namespace = cluster.namespace.as_str().into();
+        let clusters =
+            self.sides.as_ref().map(|side| side.inventory.cluster(&namespace, &cluster.name.as_str().into()));
+        let reach = self.sides.new.reach(&namespace);
+        let ids = self.sides.new.inventory.names(&plan::Kind::NodeLabelPolicy);
+        let selecting = |(policy, cluster): (Option<&'_ Policy>, Option<&Cluster>)| {
+            policy
+                .zip(cluster)
+                .is_some_and(|(policy, it)| policy.spec.cluster_selector.matches(&it.meta.labels))
+        };
+        let switched = ids.iter().filter(|(namespace, _)| reach.contains(namespace)).filter_map(|id| {
+            let policies = self.policies(id);
+            let selects = policies.zip(clusters).map(selecting);
+            selects
+                .differ()
+                .then(|| policies.zip(selects).map(|(policy, selects)| policy.filter(|_| selects)))
+        });
+        switched.collect()
+    }
+
+    /// Lists what a policy alone does to the Nodes of any group that it selects on the sides where it is given.
+    pub fn judge_alone(&self, policies: Sides<Option<&Policy>>, entry: &mut Entry) {
+        let Some(latest) = policies.latest() else { return };
+        // What a worker may be given, a control plane may too.
+        let kind = match latest.spec.group_kinds.as_slice() {
+            kinds if kinds.contains(&GroupKind::ControlPlane) => GroupKind::ControlPlane,
+            _ => GroupKind::MachineDeployment,
+        };
+        let mut group = view::Group::default();
+        group.meta.namespace = latest.meta.namespace.clone();
+        group.meta.name = "NAME".into();
+        let plans =
+            policies.map(|policy| Planned::under(policy.cloned().unwrap_or_default(), kind, group.clone()));
+        if let Some(Sides { old, new }) = plans.both() {
+            new.list_changes(Some(&old), |policy| self.leaves_keys(&id_of(policy)), entry);
+            new.warn(Some(&old), entry);
+        }
+    }
+}

@@ -1,0 +1,77 @@
+//! The policies that changed. What they do to the groups at hand is in those groups' entries.
+
+use capi_label_sync_api::{policy::PolicySpec, view::Policy};
+use serde_json::{Value as Json, json};
+
+use crate::{
+    error::Result,
+    fields, json,
+    nodes::PolicyId,
+    object::{Id, Kind, Object},
+    report::{Entry, Verdict, WarningCode},
+    run::Run,
+    sides::Sides,
+};
+
+pub fn judge_all(run: &mut Run<'_>) -> Result<()> {
+    for id in run.unclaimed(|object| object.kind == Kind::Policy) {
+        let objects = run.claim(id);
+        if objects.is_untouched() {
+            continue;
+        }
+        let mut entry = Entry { verdict: objects.presence(), ..Entry::new(id) };
+        if let Some(objects) = objects.both() {
+            entry.in_place_fields = fields::settings(objects.try_map(settings)?.as_ref());
+        }
+        entry.settle();
+        if entry.verdict != Verdict::Unchanged && !run.sees_everything() {
+            judge_unseen(run, id, &mut entry);
+        }
+        run.ledger.add_object(entry)?;
+    }
+    Ok(())
+}
+
+/// Its spec with the defaults filled in.
+fn settings(object: &Object) -> Result<Json> {
+    let policy: Policy = json::decode(&object.json()?).map_err(|cause| object.unreadable(cause))?;
+    Ok(json!({"spec": policy.spec}))
+}
+
+/// For the groups that it may select and that are not at hand.
+fn judge_unseen(run: &Run<'_>, id: &Id, entry: &mut Entry) {
+    let id: PolicyId = (id.namespace.as_str().into(), id.name.as_str().into());
+    let policies = run.planner.policies(&id);
+    if run.planner.reaches_a_group(&id) {
+        return entry
+            .warn(WarningCode::OutsideInput, "any group that it selects outside the input is not looked at");
+    }
+    if policies.latest().is_none() {
+        return;
+    }
+    run.planner.judge_alone(policies, entry);
+    entry.assume(
+        "it selects no group in the input, so this is what it does to any group that it selects elsewhere. To see \
+         which, compare with the cluster",
+    );
+    let shifts = match policies {
+        Sides { old: Some(old), new: Some(new) } => shifts_keys(&old.spec, &new.spec),
+        Sides { old: Some(old), new: None } => !old.spec.include.is_empty() && !run.planner.leaves_keys(&id),
+        _ => false,
+    };
+    if shifts {
+        entry.disruptive = true;
+        entry.assume("the change can move keys onto or off groups that are not in the input, so it counts as disruptive");
+    }
+}
+
+/// Whether Nodes can lose keys, or get an eviction, though what the policy gives stays the same.
+fn shifts_keys(old: &PolicySpec, new: &PolicySpec) -> bool {
+    old.cluster_selector != new.cluster_selector
+        || old.group_selector != new.group_selector
+        || old.group_kinds.iter().any(|kind| !new.group_kinds.contains(kind))
+        || old.group_kinds.len() != new.group_kinds.len()
+        || old.priority != new.priority
+        || old.roles != new.roles
+        || old.include.iter().any(|pattern| !new.include.contains(pattern))
+}

@@ -1,0 +1,62 @@
+//! What it means that a slot's rendered templates differ.
+
+use serde_json::{Value as Json, json};
+
+use super::{
+    class::Part,
+    patches::{Rendered, Rendering},
+    shape::Slot,
+};
+use crate::{fields, group, json, kubeadm::Config, report::Entry, rules::provider, sides::Sides};
+
+/// A control plane's own template is judged as the control plane. The error is why the others can't be.
+pub fn judge(slot: &Slot, renderings: Sides<&Rendering<'_>>, entry: &mut Entry) -> Result<(), String> {
+    for part in [Part::Own, Part::Bootstrap, Part::Infrastructure] {
+        let pair = renderings.map(|it| it.templates.get(&part));
+        let kinds = pair.map(|it| it.map(|it| (&it.link.id.group, &it.link.id.kind)));
+        if kinds.differ() {
+            let named = kinds.map(|kind| kind.map_or("none", |(_, kind)| kind));
+            return Err(format!(
+                "Cluster API can't change the kind of a template, from {} to {}",
+                named.old, named.new
+            ));
+        }
+        let Some(pair) = pair.both() else { continue };
+        let kind = &pair.new.link.id.kind;
+        let object = kind.trim_end_matches("Template");
+        let as_objects = || pair.map(|it| group::editable(&it.template));
+        match (slot, part) {
+            (Slot::ControlPlane, Part::Own) => {}
+            (Slot::Infrastructure, _) => provider::judge_infrastructure(as_objects(), object, entry),
+            (Slot::Pool(_), _) => provider::judge_trees(as_objects(), Some(object), entry),
+            (Slot::ControlPlane | Slot::Deployment(_), _) => {
+                entry
+                    .rollout_fields
+                    .extend(fields::of_object(kind, fields::contents(as_stored(pair)?.as_ref())));
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Core makes a new template, and so rolls the group, for any difference in what the API server would store.
+fn as_stored(pair: Sides<&Rendered<'_>>) -> Result<Sides<Json>, String> {
+    let mut templates = pair.map(|it| it.template.clone());
+    if pair.new.link.id.kind == "KubeadmConfigTemplate" {
+        let specs = pair.zip(templates.as_mut());
+        let specs =
+            specs.map(|(it, template)| Config::new(json::take(template, "spec"), &it.object.api_version));
+        templates.as_mut().zip(specs.converted()).map(|(template, spec)| json::put(template, "spec", spec));
+    } else if pair.map(|it| &it.object.api_version).differ() && templates.differ() {
+        return Err(format!(
+            "{} changes along with its API version, and only its provider knows whether that is more than spelling",
+            pair.new.link.id
+        ));
+    }
+    Ok(templates.map(|mut template| {
+        for path in ["spec", "metadata.labels", "metadata.annotations", "metadata"] {
+            json::drop_default(&mut template, path, "{}");
+        }
+        json!({"spec": {"template": template}})
+    }))
+}
