@@ -65,15 +65,6 @@ const CLUSTER: Rules = &[
     ("spec.topology.workers.machineDeployments.[].rollout.after", Rule::Time),
 ];
 
-const CLASS: Rules = &[
-    ("spec.controlPlane.metadata.labels", Rule::Labels),
-    ("spec.controlPlane.metadata.annotations", Rule::Annotations),
-    ("spec.workers.machineDeployments|machinePools.[].metadata.labels", Rule::Labels),
-    ("spec.workers.machineDeployments|machinePools.[].metadata.annotations", Rule::Annotations),
-    ("spec.workers.machineDeployments|machinePools.[].template.metadata.labels", Rule::Labels),
-    ("spec.workers.machineDeployments|machinePools.[].template.metadata.annotations", Rule::Annotations),
-];
-
 const HEALTH_CHECK: Rules = &[("spec.clusterName", Rule::Text), ("spec.selector.matchLabels", Rule::Labels)];
 
 const POLICY: Rules = &[
@@ -112,7 +103,7 @@ pub fn check(object: &Node, kind: Kind) -> Result<(), Flaw> {
     let rules = match kind {
         Kind::MachineDeployment | Kind::MachineSet | Kind::MachinePool => WORKERS,
         Kind::ControlPlane => CONTROL_PLANE,
-        Kind::ClusterClass => CLASS,
+        Kind::ClusterClass => &[],
         Kind::HealthCheck => HEALTH_CHECK,
         Kind::Cluster => CLUSTER,
         Kind::Policy => POLICY,

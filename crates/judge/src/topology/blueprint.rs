@@ -73,12 +73,9 @@ impl<'a> Blueprint<'a> {
         }
     }
 
-    /// What an inline patch can read.
+    /// What a patch can read.
     pub fn data(&self) -> Variables {
         let mut data = self.variables.clone();
-        data.retain(|name, _| {
-            self.side.class.as_ref().is_some_and(|class| class.variables.contains_key(name))
-        });
         let mut builtin = self.builtin.clone();
         json::put(&mut builtin, "cluster", self.side.builtin.clone());
         data.insert("builtin".to_owned(), Rc::new(builtin));

@@ -43,6 +43,16 @@ pub fn explain(renderings: Sides<&Rendering<'_>>, entry: &mut Entry) -> Result<(
                 note_patch(step.patch, variables, &mut entry.causes);
             }
         }
+        let was_missing = |step: &Step<'_>| {
+            pair.old.steps.iter().any(|it| it.made_its_place && it.operation.path == step.operation.path)
+        };
+        if let Some(step) = pair.new.steps.iter().find(|step| step.made_its_place && !was_missing(step)) {
+            entry.assume(format!(
+                "{} has no place for {} of the patch {}. Unless its provider fills that in, Cluster API will fail to \
+                 render the Cluster",
+                pair.new.link.id, step.operation.path, step.patch
+            ));
+        }
         if !rolling.is_empty() && !pair.old.object.is_same(pair.new.object) {
             let specs = pair.try_map(|it| Ok(json!({"spec": json::take(&mut it.object.json()?, "spec")})))?;
             if fields::contents(specs.as_ref()).iter().any(|change| is_rolling(&place(&change.field))) {

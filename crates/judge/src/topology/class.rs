@@ -194,8 +194,9 @@ impl Class {
                 .into_iter()
                 .chain(machine_deployments.into_iter().map(|it| (Slot::Deployment(class_name(&it)), it)))
                 .chain(machine_pools.into_iter().map(|it| (Slot::Pool(class_name(&it)), it)));
+        let role = |(slot, written)| Ok((slot, Role::read(written, object)?));
         Ok(Self {
-            roles: roles.map(|(slot, written)| (slot, Role::read(written, &object.id.namespace))).collect(),
+            roles: roles.map(role).collect::<Result<_>>()?,
             variables: written.variables.into_iter().map(|it| (it.name.clone(), it)).collect(),
             patches: written.patches,
         })
@@ -203,13 +204,16 @@ impl Class {
 }
 
 impl Role {
-    fn read(mut written: Json, namespace: &str) -> Self {
+    fn read(mut written: Json, class: &Object) -> Result<Self> {
+        let namespace = &class.id.namespace;
         let template = |(part, path)| Some((part, Link::read(&json::take(&mut written, path), namespace)?));
         let templates = REFERENCES.into_iter().filter_map(template).collect();
         json::respell(&mut written, &[("template.metadata", "metadata")]);
-        let metadata = Metadata::of(&written);
-        json::take(&mut written, "metadata");
-        Self { metadata, settings: written.into(), templates }
+        let metadata: Option<Metadata> = json::decode(&json::take(&mut written, "metadata")).map_err(|cause| {
+            let role = written["class"].as_str().unwrap_or("the control plane");
+            class.unreadable(format!("in the metadata of {role}, {cause}: put it in quotes"))
+        })?;
+        Ok(Self { metadata: metadata.unwrap_or_default(), settings: written.into(), templates })
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use capi_label_sync_yaml::{MAX_DEPTH, footprint};
-use json_patch::{AddOperation, PatchOperation, RemoveOperation, ReplaceOperation, jsonptr::PointerBuf};
+use json_patch::{AddOperation, PatchOperation, RemoveOperation, ReplaceOperation, jsonptr::{Pointer, PointerBuf}};
 use serde_json::{Value as Json, json};
 
 use super::{
@@ -20,6 +20,8 @@ use crate::{
 
 /// What the patches may add to one template, in bytes of memory.
 const MAX_ADDED: usize = 8 << 20;
+/// What each level of a path may add.
+const MADE_MAP: usize = 700;
 
 /// The templates of one slot on one side.
 pub struct Rendering<'a> {
@@ -40,6 +42,8 @@ pub struct Step<'a> {
     pub patch: &'a str,
     pub operation: &'a Operation,
     pub value: Json,
+    /// The template lacked the place that it works on.
+    pub made_its_place: bool,
     /// By its value and by the patch's `enabledIf`.
     pub reads: [Reads; 2],
 }
@@ -107,8 +111,8 @@ impl Patcher<'_> {
         let step = |&operation: &&'a Operation| {
             let at_path = |cause| format!("{}: {cause}", operation.path);
             let (value, reads) = self.value(operation).map_err(at_path)?;
-            carry_out(operation, value.clone(), whole).map_err(at_path)?;
-            Ok(Step { patch: &patch.name, operation, value, reads: [reads, switches.clone()] })
+            let made_its_place = carry_out(operation, value.clone(), whole).map_err(at_path)?;
+            Ok(Step { patch: &patch.name, operation, value, made_its_place, reads: [reads, switches.clone()] })
         };
         operations.iter().map(step).collect()
     }
@@ -128,26 +132,47 @@ impl Patcher<'_> {
                 return Err("it needs exactly one of value, valueFrom.variable and valueFrom.template".into());
             }
         };
-        let size = footprint(&value) + operation.path.len();
+        let levels = operation.path.matches('/').count();
+        let size = footprint(&value) + operation.path.len() + MADE_MAP * levels;
         self.engine.spend(256 + size / 4)?;
         self.added += size;
-        if self.added > MAX_ADDED || operation.path.matches('/').count() + depth(&value) > MAX_DEPTH {
+        if self.added > MAX_ADDED || levels + depth(&value) > MAX_DEPTH {
             return Err("the template grows too large, or too deep".into());
         }
         Ok((value, reads))
     }
 }
 
-fn carry_out(operation: &Operation, value: Json, whole: &mut Json) -> Result<(), String> {
+/// An API server and a provider's webhook fill in fields that a file lacks, and patches count on them. So a place
+/// that is missing is made. Returns whether one was.
+fn carry_out(operation: &Operation, value: Json, whole: &mut Json) -> Result<bool, String> {
     let path = PointerBuf::parse(operation.path.as_str()).map_err(|_| "it is no JSON pointer")?;
+    let needed = if operation.op == Verb::Add { path.parent().unwrap_or(&path) } else { &path };
+    let is_missing = needed.resolve(whole).is_err();
+    let no_such_place = || "the template has no such place".to_owned();
     let operation = match operation.op {
+        Verb::Remove if is_missing => return Ok(true),
+        _ if is_missing && !can_be_made(&path, whole) => return Err(no_such_place()),
+        _ if is_missing => return path.assign(whole, value).map(|_| true).map_err(|_| no_such_place()),
         Verb::Add => PatchOperation::Add(AddOperation { path, value }),
         Verb::Replace => PatchOperation::Replace(ReplaceOperation { path, value }),
         Verb::Remove => PatchOperation::Remove(RemoveOperation { path }),
     };
-    json_patch::patch_unsafe(whole, &[operation]).map_err(|_| {
-        "the template has no such place. If its provider fills that in, compare with the cluster".to_owned()
-    })
+    json_patch::patch_unsafe(whole, &[operation]).map(|()| false).map_err(|_| no_such_place())
+}
+
+/// Whether all that is missing of a path is fields of maps, and at most a list to append to.
+fn can_be_made(path: &Pointer, whole: &Json) -> bool {
+    let mut deepest = whole;
+    let mut steps = path.tokens().map(|token| token.decoded().into_owned()).peekable();
+    while let Some(found) = steps.peek().and_then(|step| match deepest {
+        Json::Array(items) => items.get(step.parse::<usize>().ok()?),
+        other => other.get(step),
+    }) {
+        deepest = found;
+        steps.next();
+    }
+    deepest.is_object() && steps.all(|step| step.parse::<usize>().is_err())
 }
 
 fn depth(json: &Json) -> usize {
