@@ -10,7 +10,7 @@ pub(crate) const CLUSTER_NAME: &str = "cluster.x-k8s.io/cluster-name";
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Kind {
     group: &'static str,
-    /// `None` for core's kinds, whose version depends on the release.
+    /// `None` for Cluster API's own kinds, whose version depends on the release.
     version: Option<&'static str>,
     pub name: &'static str,
 }
@@ -26,6 +26,14 @@ impl Kind {
 
     pub const POLICY: Self = Self::new("addons.cluster.x-k8s.io", "v1alpha1", "NodeLabelPolicy");
     pub const REPORT: Self = Self::new("addons.cluster.x-k8s.io", "v1alpha1", "NodeLabelReport");
+
+    pub const KUBEADM_CONFIG: Self = Self::versioned("bootstrap.cluster.x-k8s.io", "KubeadmConfig");
+    pub const KUBEADM_CONFIG_TEMPLATE: Self =
+        Self::versioned("bootstrap.cluster.x-k8s.io", "KubeadmConfigTemplate");
+    pub const KUBEADM_CONTROL_PLANE: Self =
+        Self::versioned("controlplane.cluster.x-k8s.io", "KubeadmControlPlane");
+    pub const KUBEADM_CONTROL_PLANE_TEMPLATE: Self =
+        Self::versioned("controlplane.cluster.x-k8s.io", "KubeadmControlPlaneTemplate");
 
     pub const EVENT: Self = Self::new("", "v1", "Event");
     pub const LEASE: Self = Self::new("coordination.k8s.io", "v1", "Lease");
@@ -52,7 +60,11 @@ impl Kind {
     }
 
     const fn core(name: &'static str) -> Self {
-        Self { group: "cluster.x-k8s.io", version: None, name }
+        Self::versioned("cluster.x-k8s.io", name)
+    }
+
+    const fn versioned(group: &'static str, name: &'static str) -> Self {
+        Self { group, version: None, name }
     }
 
     const fn infrastructure(name: &'static str) -> Self {
@@ -84,7 +96,8 @@ impl Kind {
         }
     }
 
-    pub(crate) fn versioned_reference(self, core: CoreVersion, name: &str) -> Value {
+    /// A reference as a ClusterClass has them, in either release.
+    pub fn versioned_reference(self, core: CoreVersion, name: &str) -> Value {
         json!({"apiVersion": self.resource(core).api_version, "kind": self.name, "name": name})
     }
 }

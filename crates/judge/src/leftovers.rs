@@ -10,7 +10,6 @@ use crate::{
     report::{Entry, Verdict, Warning, WarningCode},
     rules::provider,
     run::Run,
-    sides::Sides,
     topology,
 };
 
@@ -47,7 +46,11 @@ fn judge_class(run: &mut Run<'_>, id: &Id) -> Result<()> {
         }
         for link in links(class)? {
             let templates = run.claim(&link.id);
-            if objects.both().is_some() && specs_differ(templates.both())? && !changed.contains(&link.id) {
+            if objects.both().is_some()
+                && templates.both().is_some()
+                && !templates.has_same_spec()
+                && !changed.contains(&link.id)
+            {
                 changed.push(link.id);
             }
         }
@@ -73,11 +76,6 @@ fn judge_class(run: &mut Run<'_>, id: &Id) -> Result<()> {
         }
     }
     run.ledger.add_object(entry)
-}
-
-fn specs_differ(objects: Option<Sides<&Object>>) -> Result<bool> {
-    let Some(objects) = objects.filter(|it| !it.old.is_same(it.new)) else { return Ok(false) };
-    Ok(objects.try_map(Object::json)?.as_ref().map(|json| &json["spec"]).differ())
 }
 
 fn judge_object(run: &mut Run<'_>, id: &Id) -> Result<()> {

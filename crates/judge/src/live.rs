@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use crate::{
     apply::apply,
     error::Result,
+    json,
     object::{Id, Kind, Object, Objects},
     report::Warning,
 };
@@ -34,7 +35,11 @@ impl Live {
         let mut after = self.file.clone();
         for written in self.file.iter() {
             let Some(live) = cluster.get(&written.id) else { continue };
-            let merged = apply(live.written()?, &written.written()?);
+            let mut file = written.written()?;
+            // kubectl always sends annotations, since its own note is one.
+            json::put_default(&mut file, "metadata.annotations", serde_json::Map::new());
+            let mut merged = apply(live.written()?, &file);
+            json::drop_default(&mut merged, "metadata.annotations", "{}");
             if let Some(object) = Object::new(merged, written.origin.clone()) {
                 after.insert(object);
             }

@@ -8,6 +8,7 @@ use serde_json::Value as Json;
 use crate::{
     error::{Error, Result},
     json,
+    sides::Sides,
 };
 
 /// What an object's kind alone says of the part that it plays. A reference can give it another.
@@ -182,6 +183,25 @@ impl Object {
 
     pub(crate) fn unreadable(&self, cause: impl fmt::Display) -> Error {
         Error::unreadable(self.place(), cause)
+    }
+}
+
+impl Sides<Option<&Object>> {
+    pub(crate) fn is_context(self) -> bool {
+        self.into_iter().flatten().all(|object| object.is_context)
+    }
+
+    /// Whether both sides have it written alike, or neither has it.
+    pub(crate) fn is_untouched(self) -> bool {
+        self.both().map_or(self.latest().is_none(), |both| both.old.is_same(both.new))
+    }
+
+    /// Whether both have one spec in one API version, or neither side has it. One with a flaw is taken to differ.
+    pub(crate) fn has_same_spec(self) -> bool {
+        let spec =
+            |object: &Object| object.json().map(|mut json| (object.api_version.clone(), json["spec"].take()));
+        self.is_untouched()
+            || self.both().is_some_and(|both| both.try_map(spec).is_ok_and(|specs| !specs.differ()))
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use crate::object::Id;
+use crate::{object::Id, sides::Sides};
 
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -220,13 +220,13 @@ impl Entry {
     }
 }
 
-impl Verdict {
-    /// For an object that is on these sides, before its fields are looked at.
-    pub(crate) fn of_presence(in_old: bool, in_new: bool) -> Self {
-        match (in_old, in_new) {
-            (false, true) => Self::Added,
-            (true, false) => Self::Removed,
-            _ => Self::Unchanged,
+impl<T> Sides<Option<T>> {
+    /// The verdict on something that is on these sides, before its fields are looked at.
+    pub(crate) fn presence(self) -> Verdict {
+        match (self.old, self.new) {
+            (None, Some(_)) => Verdict::Added,
+            (Some(_), None) => Verdict::Removed,
+            _ => Verdict::Unchanged,
         }
     }
 }

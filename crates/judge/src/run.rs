@@ -102,18 +102,3 @@ impl<'a> Run<'a> {
         self.ledger.add_group(entry)
     }
 }
-
-impl Sides<Option<&Object>> {
-    pub fn presence(self) -> Verdict {
-        Verdict::of_presence(self.old.is_some(), self.new.is_some())
-    }
-
-    pub fn is_context(self) -> bool {
-        self.into_iter().flatten().all(|object| object.is_context)
-    }
-
-    /// Whether both sides have it written alike, or neither has it.
-    pub fn is_untouched(self) -> bool {
-        self.both().map_or(self.latest().is_none(), |both| both.old.is_same(both.new))
-    }
-}

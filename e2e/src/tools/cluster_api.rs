@@ -1,4 +1,4 @@
-//! Core's manager, with its own CRDs and webhooks, and clusterctl.
+//! Cluster API's managers, with their own CRDs and webhooks, and clusterctl.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -21,13 +21,13 @@ pub enum CoreVersion {
     Older,
 }
 
-pub(crate) struct CoreRelease {
+pub(crate) struct ManagerRelease {
     pub manager: PathBuf,
     manifests: PathBuf,
 }
 
 #[derive(Serialize, Deserialize)]
-pub(crate) struct CoreManifests {
+pub(crate) struct Manifests {
     pub crds: Vec<Value>,
     pub webhooks: Vec<Value>,
 }
@@ -48,24 +48,42 @@ impl CoreVersion {
         }
     }
 
-    pub(crate) fn release(self) -> Result<CoreRelease> {
-        let dir = Cache::locate()?.entry(&format!("core-{}", self.tag()), |dir| {
-            go::install(dir, MODULE, self.tag(), "")?;
-            // Kept as JSON, since every lab reads these megabytes and YAML is slow to parse.
-            let manifests = read_manifests(&go::source(dir, MODULE, self.tag())?.join("config"))?;
-            Ok(fs::write(dir.join("manifests.json"), serde_json::to_vec(&manifests)?)?)
-        })?;
-        Ok(CoreRelease { manager: dir.join("cluster-api"), manifests: dir.join("manifests.json") })
+    pub(crate) fn release(self) -> Result<ManagerRelease> {
+        install_manager("core", "", self.tag())
     }
 }
 
-impl CoreRelease {
-    pub fn manifests(&self) -> Result<CoreManifests> {
+/// The kubeadm bootstrap and control plane managers that go with the current core, each with its name.
+pub(crate) fn kubeadm_managers() -> Result<[(&'static str, ManagerRelease); 2]> {
+    let install =
+        |name, directory| anyhow::Ok((name, install_manager(name, directory, CoreVersion::Current.tag())?));
+    Ok([
+        install("kubeadm-bootstrap", "bootstrap/kubeadm")?,
+        install("kubeadm-control-plane", "controlplane/kubeadm")?,
+    ])
+}
+
+/// `directory` is the manager's in the module, and has its `config`.
+fn install_manager(name: &str, directory: &str, tag: &str) -> Result<ManagerRelease> {
+    let package = format!("{MODULE}/{directory}");
+    let package = package.trim_end_matches('/');
+    let dir = Cache::locate()?.entry(&format!("{name}-{tag}"), |dir| {
+        go::install(dir, package, tag, "")?;
+        // Kept as JSON, since every lab reads these megabytes and YAML is slow to parse.
+        let manifests = read_manifests(&go::source(dir, MODULE, tag)?.join(directory).join("config"))?;
+        Ok(fs::write(dir.join("manifests.json"), serde_json::to_vec(&manifests)?)?)
+    })?;
+    let program = package.rsplit('/').next().unwrap_or(package);
+    Ok(ManagerRelease { manager: dir.join(program), manifests: dir.join("manifests.json") })
+}
+
+impl ManagerRelease {
+    pub fn manifests(&self) -> Result<Manifests> {
         Ok(serde_json::from_slice(&fs::read(&self.manifests)?)?)
     }
 }
 
-fn read_manifests(config: &Path) -> Result<CoreManifests> {
+fn read_manifests(config: &Path) -> Result<Manifests> {
     let documents = |path: &Path| -> Result<Vec<Value>> {
         serde_saphyr::from_multiple(&fs::read_to_string(path)?).with_context(|| path.display().to_string())
     };
@@ -79,7 +97,7 @@ fn read_manifests(config: &Path) -> Result<CoreManifests> {
             crds.push(crd);
         }
     }
-    Ok(CoreManifests { crds, webhooks: documents(&config.join("webhook/manifests.yaml"))? })
+    Ok(Manifests { crds, webhooks: documents(&config.join("webhook/manifests.yaml"))? })
 }
 
 /// The real clusterctl, stamped with its version as a release is.
@@ -94,12 +112,11 @@ pub fn clusterctl() -> Result<PathBuf> {
 
 /// The real CRD of `KubeadmConfigTemplate`, to check a sample against.
 pub fn kubeadm_template_crd() -> Result<Value> {
-    const FILE: &str = "bootstrap.cluster.x-k8s.io_kubeadmconfigtemplates.yaml";
-    let tag = CoreVersion::Current.tag();
-    let dir = Cache::locate()?.entry(&format!("kubeadm-crd-{tag}"), |dir| {
-        let source = go::source(dir, MODULE, tag)?.join("bootstrap/kubeadm/config/crd/bases").join(FILE);
-        let crd: Value = serde_saphyr::from_str(&fs::read_to_string(source)?)?;
-        Ok(fs::write(dir.join("crd.json"), serde_json::to_vec(&crd)?)?)
-    })?;
-    Ok(serde_json::from_slice(&fs::read(dir.join("crd.json"))?)?)
+    let [(_, bootstrap), _] = kubeadm_managers()?;
+    let mut crds = bootstrap.manifests()?.crds.into_iter();
+    let mut crd =
+        crds.find(|crd| crd["spec"]["names"]["kind"] == "KubeadmConfigTemplate").context("no such CRD")?;
+    // No manager runs for it.
+    crd["spec"]["conversion"]["strategy"] = "None".into();
+    Ok(crd)
 }

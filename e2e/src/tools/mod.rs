@@ -9,6 +9,7 @@ mod released;
 
 pub use cache::run;
 pub use cluster_api::{CoreVersion, clusterctl, kubeadm_template_crd};
+pub(crate) use cluster_api::{ManagerRelease, kubeadm_managers};
 pub(crate) use kubernetes::KUBERNETES_VERSION;
 pub use kubernetes::Program;
 pub use product::{cargo, checkout, product};
@@ -21,7 +22,7 @@ pub fn install_all() -> anyhow::Result<()> {
     }
     CoreVersion::Current.release()?;
     CoreVersion::Older.release()?;
-    kubeadm_template_crd()?;
+    kubeadm_managers()?;
     clusterctl().map(drop)
 }
 

@@ -9,7 +9,9 @@ use futures::future::try_join_all;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-const TIER: &str = "node.cluster.x-k8s.io/tier";
+use crate::keys::TIER;
+use crate::manifests::{file, with};
+
 const VERSION: &str = "/spec/template/spec/version";
 const FAILURE_DOMAIN: &str = "/spec/template/spec/failureDomain";
 const BOOTSTRAP: &str = "/spec/template/spec/bootstrap";
@@ -27,21 +29,6 @@ pub fn scenarios() -> Vec<Scenario> {
 struct Edit {
     old: Value,
     new: Value,
-}
-
-/// A manifest with the value at each JSON pointer replaced. `null` leaves the field out.
-fn with(manifest: &Value, values: &[(&str, Value)]) -> Value {
-    let mut manifest = manifest.clone();
-    for (pointer, value) in values {
-        let mut keys: Vec<_> = pointer.split('/').skip(1).map(|key| key.replace("~1", "/")).collect();
-        let last = keys.pop().unwrap_or_default();
-        let parent = keys.iter().fold(&mut manifest, |parent, key| &mut parent[key]);
-        parent[&last] = value.clone();
-        if let (true, Some(fields)) = (value.is_null(), parent.as_object_mut()) {
-            fields.remove(&last);
-        }
-    }
-    manifest
 }
 
 fn deployment(core: CoreVersion, name: &str) -> Value {
@@ -147,11 +134,6 @@ fn edits_of_running_groups(core: CoreVersion, now: Timestamp) -> Vec<Edit> {
         set("selector-emptied", "/spec/selector/matchLabels", json!({})),
         edit(core, "on-delete", &[(strategy, json!({"type": "OnDelete"}))], &[(VERSION, json!("v1.34.2"))]),
     ]
-}
-
-fn file<'a>(lab: &Lab, name: &str, manifests: impl IntoIterator<Item = &'a Value>) -> Result<String> {
-    let items: Vec<_> = manifests.into_iter().collect();
-    lab.file(name, serde_saphyr::to_string(&json!({"apiVersion": "v1", "kind": "List", "items": items}))?)
 }
 
 /// Applies MachineDeployments with kubectl, and waits for their Nodes.

@@ -10,6 +10,9 @@ mod current_template_only;
 mod damage;
 mod denied;
 mod diff;
+mod diff_control_planes;
+mod diff_nodes;
+mod diff_topologies;
 mod dry_run;
 mod explain;
 mod faults;
@@ -19,6 +22,7 @@ mod install;
 mod keys;
 mod lab_itself;
 mod magnum;
+mod manifests;
 mod manual;
 mod missing_policy;
 mod monitoring;
@@ -55,6 +59,9 @@ fn main() -> anyhow::Result<ExitCode> {
         damage::scenarios(),
         denied::scenarios(),
         diff::scenarios(),
+        diff_control_planes::scenarios(),
+        diff_nodes::scenarios(),
+        diff_topologies::scenarios(),
         dry_run::scenarios(),
         explain::scenarios(),
         faults::scenarios(),

@@ -1,7 +1,7 @@
-//! What the API server makes of a policy by itself, and the limits on sizes.
+//! What the API server makes of a policy by itself, and the limits on sizes. `diff` must say the same.
 
 use anyhow::{Context, Result, bail, ensure};
-use capi_label_sync_e2e::{Kind, Lab, Scenario, eventually, scenario};
+use capi_label_sync_e2e::{Kind, Lab, Output, Scenario, eventually, scenario};
 use serde_json::{Value, json};
 
 use crate::keys::TIER;
@@ -24,7 +24,15 @@ async fn assert_refused(lab: &Lab, spec: Value, words: &[&str]) -> Result<()> {
         status.code == 422 && words.iter().all(|it| message.contains(it)),
         "expected {words:?} in: {message}"
     );
-    Ok(())
+    let field = words.first().context("no field is named")?;
+    offline(lab, &spec).await?.exits(2)?.says(field).map(drop)
+}
+
+/// What `diff` makes of a new policy, with no server to ask.
+async fn offline(lab: &Lab, spec: &Value) -> Result<Output> {
+    let policy = Kind::POLICY.manifest(lab.version(), "offline", json!({"spec": spec}));
+    let file = lab.file("policy.json", policy.to_string())?;
+    lab.cli(&["diff", "--allow-empty", "/dev/null", &file]).await
 }
 
 async fn a_malformed_policy_is_refused_with_the_field_named(lab: &Lab) -> Result<()> {
@@ -82,6 +90,7 @@ async fn a_malformed_policy_is_refused_with_the_field_named(lab: &Lab) -> Result
     // Their nearest neighbours pass, and the controller can read them.
     let narrowed =
         json!({"taints": evicts, "clusterSelector": {"matchLabels": {"a": "b"}}, "priority": i32::MIN});
+    offline(lab, &narrowed).await?.exits(0)?;
     for policy in
         [lab.policy("narrowed", narrowed).await?, lab.create(Kind::POLICY, "no-spec", json!({})).await?]
     {
@@ -156,6 +165,7 @@ async fn each_size_is_taken_at_its_limit_and_refused_past_it(lab: &Lab) -> Resul
     for (index, (field, limit, spec)) in limits.iter().enumerate() {
         let policy = lab.policy(&format!("limit-{index}"), spec(*limit)).await;
         taken.push(policy.with_context(|| format!("{field} at {limit}"))?);
+        offline(lab, &spec(*limit)).await?.exits(0)?;
         assert_refused(lab, spec(limit + 1), &[field]).await?;
     }
     // A policy that the controller couldn't read would hold back every removal in its namespace.

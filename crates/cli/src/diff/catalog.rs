@@ -7,6 +7,7 @@ use capi_label_sync_judge::{Id, Object};
 use kube::{
     Api, Client,
     api::{DynamicObject, ListParams},
+    core::GroupVersion,
     discovery::{self, ApiCapabilities, ApiGroup, ApiResource, Scope},
 };
 
@@ -43,10 +44,11 @@ impl<'a> Catalog<'a> {
     }
 
     pub async fn list(&mut self, listing: &Listing, mut each: impl FnMut(Object)) -> Result<(), Failure> {
-        let (resource, capabilities) = self.resource(listing).await?.ok_or(Failure::NotServed)?;
+        let discovered = self.resource(listing).await?.map(|(resource, it)| (resource, it.scope));
+        let (resource, scope) = discovered.or_else(|| listing.as_named()).ok_or(Failure::NotServed)?;
         let client = self.client.clone();
         let api: Api<DynamicObject> = match &listing.namespace {
-            Some(namespace) if capabilities.scope == Scope::Namespaced => {
+            Some(namespace) if scope == Scope::Namespaced => {
                 Api::namespaced_with(client, namespace, &resource)
             }
             _ => Api::all_with(client, &resource),
@@ -108,6 +110,12 @@ impl Listing {
     /// The one that has this object.
     pub fn of(id: &Id, api_version: Option<&String>) -> Self {
         Self { api_version: api_version.cloned(), ..Self::any(&id.group, &id.kind, Some(&id.namespace)) }
+    }
+
+    /// Discovery lags behind a new CRD, so a kind in a known version is asked for all the same.
+    fn as_named(&self) -> Option<(ApiResource, Scope)> {
+        let version: GroupVersion = self.api_version.as_ref()?.parse().ok()?;
+        Some((ApiResource::from_gvk(&version.with_kind(&self.kind)), Scope::Namespaced))
     }
 
     pub fn failure(&self, failure: &Failure) -> String {

@@ -11,6 +11,7 @@ use capi_label_sync_judge::{
 use kube::Client;
 
 use super::catalog::{Catalog, Failure, Listing};
+use crate::input::POLICY_VERSION;
 
 pub struct Request<'a> {
     pub file: &'a Objects,
@@ -32,21 +33,56 @@ struct Wanted {
     listings: BTreeMap<Listing, Need>,
     /// An object is read in the file's API version, as kubectl would merge it, or else in its class's.
     versions: BTreeMap<Id, String>,
+    /// Where the old side is judged in another version than that.
+    old_versions: BTreeMap<Id, String>,
+}
+
+pub struct Reading {
+    /// The objects to apply the input to.
+    pub cluster: Objects,
+    /// The same objects, in the versions that their controllers have been reading.
+    pub old: Objects,
+    pub warnings: Vec<Warning>,
+}
+
+/// Each object in every version that it was listed in.
+#[derive(Default)]
+struct Fetched(BTreeMap<Id, Vec<Object>>);
+
+impl Fetched {
+    fn add(&mut self, mut object: Object) {
+        object.is_context = true;
+        self.0.entry(object.id.clone()).or_default().push(object);
+    }
+
+    /// Each in the first of its `versions` that was listed, or in any if none is asked for.
+    fn pick(&self, versions: &[&BTreeMap<Id, String>]) -> Objects {
+        let mut picked = Objects::default();
+        for (id, listed) in &self.0 {
+            let asked: Vec<_> = versions.iter().filter_map(|versions| versions.get(id)).collect();
+            let found = asked.iter().find_map(|version| listed.iter().find(|it| it.api_version == **version));
+            if let Some(object) = if asked.is_empty() { listed.first() } else { found } {
+                picked.insert(object.clone());
+            }
+        }
+        picked
+    }
 }
 
 impl Request<'_> {
     /// Each round lists what the objects so far call for.
-    pub async fn read(&self, client: &Client) -> Result<(Objects, Vec<Warning>)> {
+    pub async fn read(&self, client: &Client) -> Result<Reading> {
         let mut catalog = Catalog::new(client);
-        let mut cluster = Objects::default();
+        let mut fetched = Fetched::default();
         let mut warnings = Vec::new();
         let mut tried = BTreeSet::new();
         let mut listed = BTreeSet::new();
         loop {
-            let Wanted { mut listings, versions } = self.wanted(&cluster)?;
+            let Wanted { mut listings, versions, old_versions } = self.wanted(&fetched.pick(&[]))?;
             listings.retain(|listing, need| tried.insert((listing.clone(), *need)));
             if listings.is_empty() {
-                return Ok((cluster, warnings));
+                let old = fetched.pick(&[&old_versions, &versions]);
+                return Ok(Reading { cluster: fetched.pick(&[&versions]), old, warnings });
             }
             // One in a given version stands in for one in any, and not the other way round.
             let mut listings = Vec::from_iter(listings);
@@ -57,13 +93,7 @@ impl Request<'_> {
                 {
                     continue;
                 }
-                let keep = |mut object: Object| {
-                    object.is_context = true;
-                    if versions.get(&object.id).is_none_or(|version| *version == object.api_version) {
-                        cluster.insert(object);
-                    }
-                };
-                match (catalog.list(&listing, keep).await, need) {
+                match (catalog.list(&listing, |object| fetched.add(object)).await, need) {
                     (Ok(()), _) => listed.extend([Listing { api_version: None, ..listing.clone() }, listing]),
                     (Err(Failure::NotServed), Need::Optional) => {}
                     (Err(failure @ Failure::Forbidden(_)), Need::Optional) => {
@@ -93,7 +123,11 @@ impl Request<'_> {
         let is_wide = self.file.iter().any(|it| !matches!(it.kind, Kind::MachineDeployment | Kind::Foreign));
         for &namespace in &namespaces {
             for namespace in [namespace, Some(self.global_policy_namespace)] {
-                wanted.optional("addons.cluster.x-k8s.io", "NodeLabelPolicy", namespace);
+                let policies = Listing::any("addons.cluster.x-k8s.io", "NodeLabelPolicy", namespace);
+                wanted.add(
+                    Listing { api_version: Some(POLICY_VERSION.to_owned()), ..policies },
+                    Need::Optional,
+                );
             }
             let wide = ["MachineDeployment", "MachineSet", "MachinePool", "ClusterClass"]
                 .into_iter()
@@ -123,6 +157,12 @@ impl Request<'_> {
             if spec["rolloutAfter"].is_string() || spec["rollout"]["after"].is_string() {
                 wanted.optional(CORE_API_GROUP, "MachineSet", Some(&object.id.namespace));
             }
+        }
+        // Its manager compares what is stored, and `v1beta1` hides some of that, such as the order of arguments.
+        if object.id.kind == "KubeadmControlPlane" {
+            let stored = format!("{}/v1beta2", object.id.group);
+            wanted.add(Listing::of(&object.id, Some(&stored)), Need::Optional);
+            wanted.old_versions.insert(object.id.clone(), stored);
         }
         if self.all_namespaces && matches!(object.kind, Kind::MachineDeployment | Kind::MachinePool) {
             listing.namespace = None;
@@ -174,6 +214,10 @@ impl Request<'_> {
             }
             wanted.add(listing, Need::Optional);
             if let Some(api_version) = api_version {
+                // The input has this class too, and may name the template in another version.
+                if object.is_context && self.file.get(&object.id).is_some() {
+                    wanted.old_versions.insert(id.clone(), api_version.clone());
+                }
                 wanted.versions.entry(id).or_insert(api_version);
             }
         }

@@ -153,10 +153,11 @@ impl Args {
             all_namespaces,
             global_policy_namespace: &self.global_policy_namespace,
         };
-        let (mut cluster, warnings) = request.read(&client).await?;
+        let live::Reading { mut cluster, mut old, warnings } = request.read(&client).await?;
         cluster.fill_from(&shared);
         let live = Live::new(file, &cluster, all_namespaces, warnings);
-        self.compare(Sides { old: &cluster, new: &live.applied_to(&cluster)? }, Some(&live))
+        old.fill_from(&shared);
+        self.compare(Sides { old: &old, new: &live.applied_to(&cluster)? }, Some(&live))
     }
 
     fn shared(&self, namespace: &str) -> Result<Objects> {

@@ -5,7 +5,7 @@ use capi_label_sync_judge::{Kind, Step, policy_fault};
 use capi_label_sync_yaml::{Flaw, Node, Value};
 use serde_json::Value as Json;
 
-const POLICY_VERSION: &str = "addons.cluster.x-k8s.io/v1alpha1";
+pub const POLICY_VERSION: &str = "addons.cluster.x-k8s.io/v1alpha1";
 
 /// What a field must hold, if it is there.
 #[derive(Clone, Copy)]

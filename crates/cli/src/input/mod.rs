@@ -15,7 +15,10 @@ use capi_label_sync_judge::{Error, Kind, Object};
 use capi_label_sync_yaml::{Flaw, Node, Reader, Value};
 use serde_json::{Value as Json, json};
 
-pub use self::source::{is_stdin, name};
+pub use self::{
+    fields::POLICY_VERSION,
+    source::{is_stdin, name},
+};
 
 /// What is kept of one input, each object counting for `OBJECT_WEIGHT` more than its text.
 const MAX_KEPT: usize = 112 << 20;

@@ -6,7 +6,7 @@ use gotmpl::parse::{
     ActionNode, BranchNode, CommandNode, Expr, ListNode, Node, Number, Parser, PipeNode, Pos, SmolStr,
 };
 
-use super::fuel::{FORMAT, OPERAND, PRINT, TICK, WEIGH};
+use super::fuel::{PRINT, TICK, WEIGH};
 
 type Trees = Vec<(String, ListNode)>;
 
@@ -79,17 +79,10 @@ impl Rewriter<'_> {
         let mut commands = Vec::new();
         for mut each in std::mem::take(&mut pipe.commands) {
             let pos = each.pos;
-            let is_printf = matches!(each.args.first(), Some(Expr::Identifier(_, name)) if name == "printf");
-            for (position, arg) in each.args.iter_mut().enumerate() {
-                self.expr(arg);
-                let meter = match position {
-                    0 => continue,
-                    1 if is_printf => FORMAT,
-                    _ if is_printf => OPERAND,
-                    _ => WEIGH,
-                };
+            each.args.iter_mut().for_each(|arg| self.expr(arg));
+            for arg in each.args.iter_mut().skip(1) {
                 let inner = std::mem::replace(arg, Expr::Nil(pos));
-                *arg = Expr::Pipe(pos, self::pipe(command(meter, pos, Some(inner))));
+                *arg = Expr::Pipe(pos, self::pipe(command(WEIGH, pos, Some(inner))));
             }
             commands.extend([each, command(WEIGH, pos, None)]);
         }

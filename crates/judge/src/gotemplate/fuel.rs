@@ -19,8 +19,6 @@ pub const PARSED_BYTE: usize = 8;
 pub const TICK: &str = " tick";
 pub const WEIGH: &str = " weigh";
 pub const PRINT: &str = " print";
-pub const FORMAT: &str = " format";
-pub const OPERAND: &str = " operand";
 
 pub type Metered = fn(&[Value], &Fuel) -> Outcome;
 
@@ -35,16 +33,6 @@ pub const FUNCTIONS: &[(&str, Metered)] = &[
             Value::Nil => Value::Nil,
             other => text(printed(&other)),
         })
-    }),
-    (OPERAND, |args, fuel| {
-        Ok(match weighed(args, fuel)? {
-            map @ Value::Map(_) => text(printed(&map)),
-            other => other,
-        })
-    }),
-    (FORMAT, |args, fuel| {
-        let format = weighed(args, fuel)?;
-        check_format(format.as_str().unwrap_or_default(), fuel).map(|()| format)
     }),
 ];
 
@@ -78,18 +66,4 @@ impl Fuel {
 fn weighed(args: &[Value], fuel: &Fuel) -> Outcome {
     let [value] = exactly(args)?;
     fuel.burn(weigh(value)?).map(|()| value.clone())
-}
-
-/// A verb's width, and a verb that picks its argument, could make `printf` return far more than it was given.
-fn check_format(format: &str, fuel: &Fuel) -> Outcome<()> {
-    for verb in format.replace("%%", "").split('%').skip(1) {
-        let flags = verb.split(|c: char| c.is_ascii_alphabetic()).next().unwrap_or_default();
-        if flags.contains(['*', '[']) {
-            return Err("printf: diff takes no * or [n] in a format".to_owned());
-        }
-        for digits in flags.split(|c: char| !c.is_ascii_digit()).filter(|it| !it.is_empty()) {
-            fuel.burn(digits.parse().unwrap_or(usize::MAX))?;
-        }
-    }
-    Ok(())
 }

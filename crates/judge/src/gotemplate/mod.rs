@@ -4,6 +4,7 @@ mod collections;
 mod compile;
 mod fuel;
 mod patterns;
+mod printing;
 mod text;
 mod value;
 mod versions;
@@ -100,7 +101,7 @@ impl Engine {
 }
 
 fn library(fuel: &Arc<Fuel>) -> Template {
-    let tables = [text::FUNCTIONS, collections::FUNCTIONS, versions::FUNCTIONS];
+    let tables = [text::FUNCTIONS, printing::FUNCTIONS, collections::FUNCTIONS, versions::FUNCTIONS];
     let mut library = Template::new("");
     for (name, function) in tables.into_iter().flatten() {
         let run = move |args: &[Value]| function(args).map_err(|cause| format!("{name}: {cause}"));

@@ -60,8 +60,8 @@ fn a_template_that_runs_away_is_stopped() {
         (r#"{{ repeat 99999999999 "a" }}"#, "over 1 MiB"),
         (r#"{{ $a := repeat 99999 "a" }}{{ replace "a" $a $a }}"#, "over 1 MiB"),
         (r#"{{ $a := repeat 9999 "a" }}{{ regexReplaceAll "a" $a $a }}"#, "over 1 MiB"),
-        (r#"{{ printf "%99999999999d" 1 }}"#, "too long"),
-        (r#"{{ printf "%[1]s%[1]s" "a" }}"#, "no * or [n]"),
+        (r#"{{ printf "%99999999999d" 1 }}"#, "over 1 MiB"),
+        (r#"{{ printf "%[1]s%[1]s" "a" }}"#, "only a letter"),
         ("{{ until 99999999999 }}", "over 1 MiB"),
     ] {
         let error = evaluate(source).unwrap_err();

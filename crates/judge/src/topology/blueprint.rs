@@ -127,7 +127,8 @@ impl Sides<&Blueprint<'_>> {
         let templates = self.map(|it| it.templates().collect::<Vec<_>>());
         let is_kept = |(part, link, object): &(Part, &Link, Option<&Object>), others: &[_]| {
             others.iter().any(|(other_part, other_link, other)| {
-                (part, link) == (other_part, other_link) && Sides { old: *other, new: *object }.is_untouched()
+                (part, link) == (other_part, other_link)
+                    && Sides { old: *other, new: *object }.has_same_spec()
             })
         };
         let new_ones = templates.new.iter().filter(|it| !is_kept(it, &templates.old));

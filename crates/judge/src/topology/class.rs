@@ -209,10 +209,11 @@ impl Role {
         let template = |(part, path)| Some((part, Link::read(&json::take(&mut written, path), namespace)?));
         let templates = REFERENCES.into_iter().filter_map(template).collect();
         json::respell(&mut written, &[("template.metadata", "metadata")]);
-        let metadata: Option<Metadata> = json::decode(&json::take(&mut written, "metadata")).map_err(|cause| {
-            let role = written["class"].as_str().unwrap_or("the control plane");
-            class.unreadable(format!("in the metadata of {role}, {cause}: put it in quotes"))
-        })?;
+        let metadata: Option<Metadata> =
+            json::decode(&json::take(&mut written, "metadata")).map_err(|cause| {
+                let role = written["class"].as_str().unwrap_or("the control plane");
+                class.unreadable(format!("in the metadata of {role}, {cause}: put it in quotes"))
+            })?;
         Ok(Self { metadata: metadata.unwrap_or_default(), settings: written.into(), templates })
     }
 }

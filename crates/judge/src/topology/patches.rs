@@ -3,7 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use capi_label_sync_yaml::{MAX_DEPTH, footprint};
-use json_patch::{AddOperation, PatchOperation, RemoveOperation, ReplaceOperation, jsonptr::{Pointer, PointerBuf}};
+use json_patch::{
+    AddOperation, PatchOperation, RemoveOperation, ReplaceOperation,
+    jsonptr::{Pointer, PointerBuf},
+};
 use serde_json::{Value as Json, json};
 
 use super::{
@@ -112,7 +115,13 @@ impl Patcher<'_> {
             let at_path = |cause| format!("{}: {cause}", operation.path);
             let (value, reads) = self.value(operation).map_err(at_path)?;
             let made_its_place = carry_out(operation, value.clone(), whole).map_err(at_path)?;
-            Ok(Step { patch: &patch.name, operation, value, made_its_place, reads: [reads, switches.clone()] })
+            Ok(Step {
+                patch: &patch.name,
+                operation,
+                value,
+                made_its_place,
+                reads: [reads, switches.clone()],
+            })
         };
         operations.iter().map(step).collect()
     }

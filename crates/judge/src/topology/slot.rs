@@ -44,7 +44,7 @@ impl Case<'_, '_> {
         blueprints: Sides<Option<&Blueprint<'_>>>,
         twin: Option<&Twin<'_>>,
     ) -> Result<()> {
-        let verdict = Verdict::of_presence(blueprints.old.is_some(), blueprints.new.is_some());
+        let verdict = blueprints.presence();
         let mut entry =
             Entry { verdict, topology: true, cluster: Some(self.cluster.name.clone()), ..Entry::default() };
         let renderings = blueprints.both().and_then(|both| self.render(both, &mut entry));
@@ -108,8 +108,11 @@ impl Case<'_, '_> {
                 .ok();
         };
         if !changed.is_empty() {
-            let way_out =
-                if lacking.is_some() { ": add it with --with, or compare with the cluster" } else { "" };
+            let way_out = if lacking.is_some() {
+                ". Give both sides the class and its templates, as by --with"
+            } else {
+                ""
+            };
             let reason = format!("{} changed, and {obstacle}{way_out}", listed(&changed));
             self.run.ledger.cannot_judge(entry, self.cluster, reason);
             return None;
