@@ -55,7 +55,7 @@ impl fmt::Display for Hashes<'_> {
 }
 
 pub fn run(args: &Args) -> Result<Answer> {
-    let objects = Objects::new(input::read([&args.file])?, &args.namespace);
+    let objects = Objects::new(input::read([&args.file], &mut input::Room::default())?, &args.namespace);
     ensure!(
         objects.has(Kind::MachineDeployment),
         "no MachineDeployment of {CORE_API_GROUP} in {}: check the path, or the command that wrote it",

@@ -1,7 +1,12 @@
 //! Holds a value against an OpenAPI schema as an API server does, with kubectl's strictness about field names.
 
-use std::{cell::RefCell, collections::BTreeSet, fmt};
+use std::{
+    cell::RefCell,
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+};
 
+use capi_label_sync_api::view::Policy;
 use kube_cel::{CompiledSchema, Validator};
 use regex_lite::Regex;
 use serde_json::{Value as Json, json};
@@ -45,6 +50,13 @@ impl Fault {
         Self { path: Vec::new(), cause: cause.into() }
     }
 
+    /// `path` is written like `spec.taints[0].key`.
+    fn refused(path: &str, why: impl fmt::Display) -> Self {
+        let steps = path.split(['.', '[', ']']).filter(|step| !step.is_empty());
+        let path = steps.map(|step| step.parse().map_or_else(|_| Step::Key(step.into()), Step::Index));
+        Self { path: path.collect(), cause: format!("is refused: {why}") }
+    }
+
     pub(crate) fn under(mut self, step: Step) -> Self {
         self.path.insert(0, step);
         self
@@ -79,8 +91,8 @@ struct PolicyCrd {
 
 thread_local! {
     static POLICY_CRD: PolicyCrd = PolicyCrd::new();
-    /// The last one used, since each item of a list has the same.
-    static PATTERN: RefCell<Option<Regex>> = const { RefCell::new(None) };
+    /// The CRD's few patterns, compiled.
+    static PATTERNS: RefCell<BTreeMap<String, Option<Regex>>> = const { RefCell::new(BTreeMap::new()) };
 }
 
 impl PolicyCrd {
@@ -88,6 +100,11 @@ impl PolicyCrd {
         let [policy, _] = capi_label_sync_api::crds();
         let mut schema = json!(policy)["spec"]["versions"][0]["schema"]["openAPIV3Schema"].clone();
         json::take(&mut schema, "properties.status");
+        // CEL would compile its pattern anew for each key, and decoding the policy checks the same.
+        json::drop_fields(&mut schema, &|key, rules| {
+            key == "x-kubernetes-validations"
+                && json::items(rules).all(|it| json::shown(&it["rule"]).contains(".matches("))
+        });
         let rules = kube_cel::compile_schema(&schema);
         for field in ["apiVersion", "kind", "status"] {
             json::put(&mut schema, &format!("properties.{field}"), json!({}));
@@ -105,11 +122,11 @@ pub fn policy_fault(policy: &Json) -> Option<Fault> {
     json::tidy(&mut policy);
     POLICY_CRD.with(|crd| {
         check(&crd.schema, &policy, Patterns::Match).err().or_else(|| {
-            let errors = crd.validator.validate_compiled(&crd.rules, &policy, None).err()?;
-            let first = errors.first()?;
-            let steps = first.field_path.split(['.', '[', ']']).filter(|step| !step.is_empty());
-            let path = steps.map(|step| step.parse().map_or_else(|_| Step::Key(step.into()), Step::Index));
-            Some(Fault { path: path.collect(), cause: format!("is refused: {}", first.message) })
+            let undecoded = serde_path_to_error::deserialize::<_, Policy>(&policy).err();
+            undecoded.map(|error| Fault::refused(&error.path().to_string(), error.inner())).or_else(|| {
+                let errors = crd.validator.validate_compiled(&crd.rules, &policy, None).err()?;
+                errors.first().map(|first| Fault::refused(&first.field_path, &first.message))
+            })
         })
     })
 }
@@ -196,11 +213,8 @@ fn check_text(schema: &Json, text: &str, patterns: Patterns) -> Result<(), Fault
     let Some(pattern) = schema["pattern"].as_str().filter(|_| patterns == Patterns::Match) else {
         return Ok(());
     };
-    PATTERN.with_borrow_mut(|last| {
-        if last.as_ref().is_none_or(|regex| regex.as_str() != pattern) {
-            *last = Regex::new(pattern).ok();
-        }
-        match last {
+    PATTERNS.with_borrow_mut(|compiled| {
+        match compiled.entry(pattern.to_owned()).or_insert_with(|| Regex::new(pattern).ok()) {
             Some(regex) if !regex.is_match(text) => Err(Fault::new(format!("must match {pattern}"))),
             _ => Ok(()),
         }

@@ -15,8 +15,9 @@ pub const MAX_DEPTH: usize = 128;
 const MAX_VALUES: usize = 10_000_000;
 /// In memory at one time: those of one object, and those that anchors keep. An API server takes 3 MiB at most.
 const MAX_HELD: usize = 1_000_000;
-/// The parser remembers each name.
+/// The parser remembers each of these.
 const MAX_ANCHORS: usize = 500_000;
+const MAX_TAG_DIRECTIVES: usize = 100_000;
 /// What all the aliases of one input may stand for, in bytes.
 const MAX_ALIASED: usize = 64 << 20;
 /// What a value weighs apart from its text.
@@ -114,6 +115,11 @@ impl Reader {
         portion: Portion,
         each: &mut impl FnMut(&Node) -> Result<(), Flaw>,
     ) -> Result<(), Flaw> {
+        if text.matches("%TAG").nth(MAX_TAG_DIRECTIVES).is_some() {
+            let cause =
+                format!("over {MAX_TAG_DIRECTIVES} %TAG directives, which no manifest needs: remove them");
+            return Err(Flaw { line: lines_before + 1, cause });
+        }
         let mut open: Vec<Open> = Vec::new();
         let mut anchors: HashMap<usize, Measured> = HashMap::new();
         // The values that were held when the last anchor was set, and so may be held by it.

@@ -5,6 +5,7 @@
 //! ```
 
 mod chart;
+mod diff;
 mod direct;
 mod fleet;
 mod floor;
@@ -42,6 +43,9 @@ pub async fn run(options: &Options) -> Result<()> {
         if options.has(Part::Clusters) {
             let clusters = direct::clusters(options.clusters, &mut journal);
             outcomes.push(Box::pin(clusters).await.inspect_err(complain));
+        }
+        if options.has(Part::Diff) {
+            outcomes.push(diff::run(&mut journal).inspect_err(complain));
         }
     }
     journal.save()?;

@@ -48,6 +48,8 @@ pub(super) enum Part {
     Large,
     /// Many Clusters, without core
     Clusters,
+    /// `diff` on large files
+    Diff,
 }
 
 impl Options {

@@ -18,6 +18,8 @@ pub(super) struct Results {
     /// The smaller fleet, then the larger.
     pub large: Vec<Large>,
     pub clusters: Option<Clusters>,
+    #[serde(default)]
+    pub diff: Vec<Diff>,
 }
 
 pub(super) type Rounds = BTreeMap<Operation, Vec<Sample>>;
@@ -106,6 +108,18 @@ pub(super) struct Clusters {
     pub nodes_each: u32,
     pub with_one: Usage,
     pub with_all: Usage,
+}
+
+/// The median of three runs in which every group rolls.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Diff {
+    pub input: String,
+    pub seconds: f64,
+    pub peak: f64,
+}
+
+impl Diff {
+    pub const GROUPS: u32 = 5000;
 }
 
 impl Results {

@@ -1,7 +1,7 @@
 //! The results as Markdown.
 
 use super::numbers::{count, seconds};
-use super::results::{Cost, Requests, Results, Sample, Sender, Usage};
+use super::results::{Cost, Diff, Requests, Results, Sample, Sender, Usage};
 use super::series::{Operation, RAISED};
 use super::targets;
 
@@ -37,6 +37,7 @@ pub(super) fn markdown(results: &Results) -> String {
         neighbour(results),
         large(results),
         clusters(results),
+        diff(results),
         verdicts(results),
     ]);
     sections.concat()
@@ -183,6 +184,15 @@ fn large(results: &Results) -> String {
         "Machines and Nodes | Add | Report writes a second | CPU | Peak | Start-up CPU | Start-up peak",
         &rows.collect(),
     )
+}
+
+fn diff(results: &Results) -> String {
+    let rows = results
+        .diff
+        .iter()
+        .map(|it| vec![it.input.clone(), seconds(it.seconds), format!("{:.1} MiB", it.peak)]);
+    let note = format!("Two files of {} groups, all of which roll.", count(Diff::GROUPS));
+    section("diff", &note, "Input | Time | Peak", &rows.collect())
 }
 
 fn clusters(results: &Results) -> String {

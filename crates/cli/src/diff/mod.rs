@@ -17,7 +17,12 @@ use capi_label_sync_judge::{
 use jiff::Timestamp;
 
 use self::{markdown::Markdown, text::Text};
-use crate::{answer::Answer, cluster_args::ClusterArgs, input, output};
+use crate::{
+    answer::Answer,
+    cluster_args::ClusterArgs,
+    input::{self, Room},
+    output,
+};
 
 const AFTER_HELP: &str = "\
 Exit status:
@@ -121,8 +126,9 @@ pub async fn run(args: &Args) -> Result<Answer> {
 
 impl Args {
     fn between_files(&self, old_path: &PathBuf, new_path: &PathBuf) -> Result<Report> {
-        let old = read([old_path])?;
-        let new = read([new_path])?;
+        let room = &mut Room::default();
+        let old = read([old_path], room)?;
+        let new = read([new_path], room)?;
         for (objects, path, others) in [(&new, new_path, &old), (&old, old_path, &new)] {
             let may_be_empty = self.allow_empty && !is_empty(others);
             ensure!(may_be_empty || !is_empty(objects), nothing_in(path, !is_empty(others)));
@@ -134,18 +140,19 @@ impl Args {
         let mut old = indexed(old, &namespace)?;
         let mut new = indexed(new, &namespace)?;
         let only = namespace::only([&old, &new]).filter(|_| self.cluster.namespace.is_none());
-        let shared = self.shared(only.unwrap_or(&namespace))?;
+        let shared = self.shared(only.unwrap_or(&namespace), room)?;
         old.fill_from(&shared);
         new.fill_from(&shared);
         self.compare(Sides { old: &old, new: &new }, None)
     }
 
     async fn against_cluster(&self, new_path: &PathBuf) -> Result<Report> {
-        let written = read([new_path])?;
+        let room = &mut Room::default();
+        let written = read([new_path], room)?;
         ensure!(!is_empty(&written), nothing_in(new_path, false));
         let client = self.cluster.connect().await?;
         let file = indexed(written, client.default_namespace())?;
-        let shared = self.shared(client.default_namespace())?;
+        let shared = self.shared(client.default_namespace(), room)?;
         let all_namespaces = self.cluster.scope(&client).is_none();
         let request = live::Request {
             file: &file,
@@ -160,8 +167,8 @@ impl Args {
         self.compare(Sides { old: &old, new: &live.applied_to(&cluster)? }, Some(&live))
     }
 
-    fn shared(&self, namespace: &str) -> Result<Objects> {
-        let mut objects = read(&self.with)?;
+    fn shared(&self, namespace: &str, room: &mut Room) -> Result<Objects> {
+        let mut objects = read(&self.with, room)?;
         if let Some(first) = self.with.first() {
             ensure!(!is_empty(&objects), nothing_in(first, false));
         }
@@ -177,8 +184,8 @@ impl Args {
     }
 }
 
-fn read<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> Result<Vec<Object>> {
-    let objects = input::read(paths)?;
+fn read<'a>(paths: impl IntoIterator<Item = &'a PathBuf>, room: &mut Room) -> Result<Vec<Object>> {
+    let objects = input::read(paths, room)?;
     refuse_flaws(objects.iter())?;
     Ok(objects)
 }

@@ -20,26 +20,30 @@ pub use self::{
     source::{is_stdin, name},
 };
 
-/// What is kept of one input, each object counting for `OBJECT_WEIGHT` more than its text.
-const MAX_KEPT: usize = 112 << 20;
-const OBJECT_WEIGHT: usize = 768;
+/// What an object weighs apart from its text.
+const OBJECT_WEIGHT: usize = 640;
+
+/// The bytes that are left for the objects of all of a command's inputs.
+pub struct Room(usize);
+
+impl Default for Room {
+    fn default() -> Self {
+        Self(288 << 20)
+    }
+}
 
 /// Reads files, directories and `-` as one input.
-pub fn read<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> Result<Vec<Object>> {
+pub fn read<'a>(paths: impl IntoIterator<Item = &'a PathBuf>, room: &mut Room) -> Result<Vec<Object>> {
     let mut reader = Reader::default();
     let mut allowance = source::Allowance::default();
     let mut objects = Vec::new();
-    let mut kept = 0;
     for path in paths {
         source::for_each_file(path, &mut allowance, |file, text| {
             let each = |document: &Node| {
                 for_each_object(document, file, &mut |object| {
-                    kept += OBJECT_WEIGHT + object.weight();
-                    if kept > MAX_KEPT {
-                        return Err(
-                            document.flaw("the objects up to here take too much memory: split the input")
-                        );
-                    }
+                    room.0 = room.0.checked_sub(OBJECT_WEIGHT + object.weight()).ok_or_else(|| {
+                        document.flaw("the objects up to here take too much memory: split the input")
+                    })?;
                     objects.push(object);
                     Ok(())
                 })

@@ -175,50 +175,26 @@ fn two_different_objects_of_one_name_are_refused() {
 }
 
 #[test]
-fn input_with_no_machine_deployment_never_passes() {
-    for nothing in ["", "# only a comment\n---\n", CONFIG_MAP, "Error: the chart failed to render", "<html>"]
+fn input_with_nothing_of_cluster_api_never_passes() {
+    let foreign = "apiVersion: example.com/v1\nkind: Cluster\nmetadata: {name: a}";
+    for nothing in
+        ["", "# only a comment\n---\n", CONFIG_MAP, foreign, "Error: the chart failed to render", "<html>"]
     {
         let desk = pair(GPU, nothing);
-        for command in ["diff old.yaml new.yaml", "diff new.yaml old.yaml", "diff new.yaml", "hash new.yaml"]
-        {
-            desk.run(command).fails_with("no MachineDeployment of cluster.x-k8s.io in new.yaml");
+        for command in [
+            "diff old.yaml new.yaml",
+            "diff new.yaml old.yaml",
+            "diff new.yaml",
+            "diff old.yaml old.yaml --with new.yaml",
+        ] {
+            desk.run(command).fails_with("no Cluster API object or policy in new.yaml");
         }
+        desk.run("hash new.yaml").fails_with("no MachineDeployment of cluster.x-k8s.io in new.yaml");
     }
     Desk::new().run("hash missing.yaml").fails_with("can't read missing.yaml");
     Desk::new().run("diff a b c").fails_with("give their directory");
     Desk::new().run("diff - -").fails_with("only one of OLD and NEW");
     diff(GPU, b"\x1f\x8b\x08\0\0").fails_with("new.yaml is not text");
-}
-
-#[test]
-fn input_that_is_too_big_too_deep_or_explosive_is_refused() {
-    let desk = Desk::new();
-    std::fs::File::create(desk.0.path().join("big.yaml")).unwrap().set_len((64 << 20) + 1).unwrap();
-    desk.run("hash big.yaml").fails_with("big.yaml is over 64 MiB");
-
-    let doubling = (1..40).map(|i| format!("a{i}: &a{i} [*a{0}, *a{0}]\n", i - 1));
-    let merging = (1..40).map(|i| format!("a{i}: &a{i} {{<<: [*a{0}, *a{0}]}}\n", i - 1));
-    let chain = (1..500).map(|i| format!("a{i}: &a{i} [*a{}]\n", i - 1));
-    for (text, cause) in [
-        ("[".repeat(100_000), "levels deep"),
-        ("- ".repeat(100_000), "levels deep"),
-        (format!("{}1{}", "{\"a\":".repeat(100_000), "}".repeat(100_000)), "levels deep"),
-        (format!("a0: &a0 x\n{}", chain.collect::<Vec<_>>().concat()), "levels deep"),
-        (format!("a0: &a0 x\n{}", doubling.collect::<Vec<_>>().concat()), "aliases"),
-        (format!("a0: &a0 {{k: v}}\n{}", merging.collect::<Vec<_>>().concat()), "aliases"),
-    ] {
-        diff(GPU, text).fails_with(cause).fails_with("new.yaml:");
-    }
-}
-
-#[test]
-fn the_one_rollout_among_five_thousand_groups_is_found() {
-    let fleet: Vec<_> = (0..5000).map(|i| edit(GPU, "name: gpu", &format!("name: gpu-{i}"))).collect();
-    let old = fleet.join("---\n");
-    diff(&old, edit(&old, "v1.33.1", "v1.34.0"))
-        .exits(1)
-        .says("prod/gpu-0: rollout")
-        .says("1 rollout, 4999 unchanged");
 }
 
 #[test]

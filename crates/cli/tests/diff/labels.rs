@@ -2,21 +2,12 @@
 
 use serde_json::{Value, json};
 
-use crate::{GPU, diff, each, edit, group, pair, patched};
+use crate::{CLASS, GPU, TOPOLOGY, diff, each, edit, group, pair, patched, policy};
 
 const TIER: &str = "node.cluster.x-k8s.io/tier";
 
 fn labelled(own: &Value, template: &Value) -> String {
     patched(&json!({"metadata": {"labels": own}, "spec": {"template": {"metadata": {"labels": template}}}}))
-}
-
-fn policy(namespace: &str, spec: &Value) -> String {
-    let metadata = json!({"name": "p", "namespace": namespace});
-    let version = "addons.cluster.x-k8s.io/v1alpha1";
-    format!(
-        "---\n{}\n",
-        json!({"apiVersion": version, "kind": "NodeLabelPolicy", "metadata": metadata, "spec": spec})
-    )
 }
 
 #[test]
@@ -193,13 +184,46 @@ fn following_the_advice_gives_the_labels_with_no_rollout() {
 }
 
 #[test]
+fn following_the_advice_gives_the_kubelets_taints_with_no_rollout() {
+    let flagged = |checksum, taints: &str| chart(checksum, &json!({"register-with-taints": taints}));
+    let listed = |checksum, taints: Value| {
+        edit(&chart(checksum, &json!({})), r#""kubeletExtraArgs":{}"#, &format!(r#""taints":{taints}"#))
+    };
+    let taint = |key, value, effect| json!({"key": key, "value": value, "effect": effect});
+    let refused = taint("node.kubernetes.io/unschedulable", "", "NoSchedule");
+    for (old, new) in [
+        (
+            flagged("a", "old:NoSchedule"),
+            flagged("b", "gpu=1:NoExecute,node.kubernetes.io/unschedulable:NoSchedule"),
+        ),
+        (flagged("a", "old:NoSchedule"), listed("b", json!([taint("gpu", "1", "NoExecute"), refused]))),
+    ] {
+        let report = group(&old, &new);
+        let advice = &report["inPlaceAlternative"];
+        assert_eq!(each(&advice["kubeletTaints"], "key").len(), 3);
+        // Neither the one that goes nor Kubernetes' own can be changed by a policy.
+        assert_eq!(each(&report["warnings"], "code"), ["label-refused"; 2]);
+        assert!(
+            advice["command"].as_str().unwrap().ends_with("--overwrite cluster.x-k8s.io/deployment-name=gpu")
+        );
+
+        let named = labelled(&json!({"cluster.x-k8s.io/deployment-name": "gpu"}), &json!({}));
+        let followed = group(GPU, &format!("{named}---\n{}", advice["policy"].as_str().unwrap()));
+        assert_eq!(followed["verdict"], "in-place");
+        assert_eq!(each(&followed["nodeChanges"], "key"), ["gpu:NoExecute"]);
+    }
+}
+
+#[test]
 fn the_guide_shows_what_diff_prints() {
     let guide = include_str!("../../../../docs/rollouts.md");
     let upgraded = edit(&edit(GPU, "v1.33.1", "v1.34.0"), "gold", "silver");
     let trap =
         pair(chart("5d41", &as_map("example.com/team=web")), chart("7b52", &as_map("example.com/team=ml")));
     let json = pair(GPU, &upgraded).run("diff old.yaml new.yaml -o json").json();
-    for printed in [diff(GPU, &upgraded).stdout, trap.run("diff old.yaml new.yaml").stdout] {
+    let resized = pair(TOPOLOGY, edit(TOPOLOGY, "value: large", "value: xlarge")).file("class.yaml", CLASS);
+    let resized = resized.run("diff old.yaml new.yaml --with class.yaml");
+    for printed in [diff(GPU, &upgraded).stdout, trap.run("diff old.yaml new.yaml").stdout, resized.stdout] {
         assert!(guide.contains(&printed), "docs/rollouts.md lacks:\n{printed}");
     }
     let shown = guide.split("```json").nth(1).and_then(|rest| rest.split("```").next()).unwrap();

@@ -1,8 +1,13 @@
 //! `diff` and `hash` on files, run as a user would run them.
 #![cfg(test)]
 
+mod clusters;
 mod files;
+mod gates;
 mod labels;
+mod limits;
+mod policies;
+mod topologies;
 mod verdicts;
 
 use std::{
@@ -11,10 +16,14 @@ use std::{
     process::{Command, Stdio},
 };
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use tempfile::TempDir;
 
 const GPU: &str = include_str!("gpu.yaml");
+/// A Cluster with a kubeadm control plane and a pool.
+const KUBEADM: &str = include_str!("kubeadm.yaml");
+const CLASS: &str = include_str!("class.yaml");
+const TOPOLOGY: &str = include_str!("topology.yaml");
 
 /// A directory to run in, with a kubeconfig that doesn't exist.
 struct Desk(TempDir);
@@ -93,7 +102,40 @@ fn diff(old: impl AsRef<[u8]>, new: impl AsRef<[u8]>) -> Run {
 
 /// The JSON report on the first MachineDeployment.
 fn group(old: &str, new: &str) -> Value {
-    pair(old, new).run("diff old.yaml new.yaml -o json").json()["machineDeployments"][0].take()
+    report(old, new)["machineDeployments"][0].take()
+}
+
+fn report(old: &str, new: &str) -> Value {
+    pair(old, new).run("diff old.yaml new.yaml -o json").json()
+}
+
+/// The entry of a report that has this kind.
+#[track_caller]
+fn entry<'a>(report: &'a Value, kind: &str) -> &'a Value {
+    let lists =
+        ["machineDeployments", "otherGroups", "otherObjects"].map(|list| report[list].as_array().unwrap());
+    lists
+        .into_iter()
+        .flatten()
+        .find(|entry| entry["kind"] == kind)
+        .unwrap_or_else(|| panic!("no {kind}: {report:#}"))
+}
+
+fn policy(namespace: &str, spec: &Value) -> String {
+    let metadata = json!({"name": "p", "namespace": namespace});
+    let version = "addons.cluster.x-k8s.io/v1alpha1";
+    format!(
+        "---\n{}\n",
+        json!({"apiVersion": version, "kind": "NodeLabelPolicy", "metadata": metadata, "spec": spec})
+    )
+}
+
+/// `text` less the document of this kind.
+#[track_caller]
+fn without(text: &str, kind: &str) -> String {
+    let line = format!("\nkind: {kind}\n");
+    assert!(text.contains(&line), "no {kind} to leave out");
+    text.split("---\n").filter(|document| !document.contains(&line)).collect::<Vec<_>>().join("---\n")
 }
 
 /// `text` with the first `from` made `to`.

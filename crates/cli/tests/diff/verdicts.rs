@@ -125,33 +125,6 @@ fn object(api_group: &str, kind: &str, spec: &str) -> String {
 }
 
 #[test]
-fn a_change_whose_effect_is_decided_elsewhere_is_never_in_place() {
-    let core = |kind, spec| object("cluster.x-k8s.io", kind, spec);
-    let cluster = core("Cluster", "{topology: {class: c, variables: [{name: image, value: before}]}}");
-    let class_template = core("ClusterClass", "{workers: [{ref: {kind: AWSMachineTemplate, name: gpu}}]}")
-        + &object("infrastructure.cluster.x-k8s.io", "AWSMachineTemplate", "{ami: before}");
-    for (old, kind) in [
-        (cluster.clone(), "Cluster"),
-        (core("ClusterClass", "{patches: [before]}"), "ClusterClass"),
-        (class_template, "AWSMachineTemplate"),
-        (core("MachinePool", "{template: {spec: {version: before}}}"), "MachinePool"),
-        (
-            object("controlplane.cluster.x-k8s.io", "KubeadmControlPlane", "{version: before}"),
-            "KubeadmControlPlane",
-        ),
-    ] {
-        let old = format!("{GPU}{old}");
-        let new = edit(&old, "before", "after");
-        let verdict = format!("can't judge {kind} prod/gpu");
-        diff(&old, &old).exits(0);
-        diff(&old, &new).says(&verdict).fails_with(&verdict);
-        diff(&old, edit(&new, "v1.33.1", "v1.34.0")).says(&verdict).exits(1);
-    }
-    diff(&cluster, edit(&cluster, "before", "after")).fails_with("spec.topology changed");
-    diff(&cluster, &cluster).fails_with("no MachineDeployment");
-}
-
-#[test]
 fn scaling_a_control_plane_is_no_reason_to_stop() {
     let old =
         GPU.to_owned() + &object("controlplane.cluster.x-k8s.io", "KubeadmControlPlane", "{replicas: 1}");

@@ -23,7 +23,7 @@ use crate::{
 
 /// For each side. These are in memory all at once, and the policies once more in each group's plan.
 const MAX_POLICIES: usize = 32 << 20;
-const MAX_OTHERS: usize = 96 << 20;
+const MAX_OTHERS: usize = 64 << 20;
 
 pub type PolicyId = (Namespace, Name);
 
