@@ -36,9 +36,9 @@ pub fn hide(change: &mut FieldChange) {
 }
 
 /// The keys whose values differ, in order, each with its old and new value.
-pub fn changed_keys<'a, K: Ord, V: PartialEq>(
-    maps: Sides<&'a BTreeMap<K, V>>,
-) -> impl Iterator<Item = (&'a K, Sides<Option<&'a V>>)> {
+pub fn changed_keys<K: Ord, V: PartialEq>(
+    maps: Sides<&BTreeMap<K, V>>,
+) -> impl Iterator<Item = (&K, Sides<Option<&V>>)> {
     let keys: BTreeSet<_> = maps.into_iter().flat_map(BTreeMap::keys).collect();
     keys.into_iter().map(move |key| (key, maps.map(|map| map.get(key)))).filter(|(_, values)| values.differ())
 }

@@ -80,6 +80,12 @@ fn judge(run: &mut Run<'_>, id: &Id) -> Result<()> {
         }
     }
 
+    if groups.new.is_some_and(|group| run.pair(&group.cluster()).presence() == Verdict::Removed) {
+        entry.verdict = entry.verdict.max(Verdict::Removed);
+        let message = "NEW has the group and lacks its Cluster, and deleting a Cluster deletes its groups. If the \
+                       Cluster stays, add it with --with";
+        entry.warn(WarningCode::OutsideInput, message);
+    }
     entry.settle();
     if entry.verdict == Verdict::Unchanged && groups.new.is_some_and(|group| is_left_out(run, id, group)) {
         entry.verdict = Verdict::OnlyInCluster;

@@ -49,7 +49,7 @@ impl<'a> Run<'a> {
             family: Family::new(objects.old),
             planner,
             ledger: Ledger::default(),
-            warnings: live.map(|live| live.warnings.clone()).unwrap_or_default(),
+            warnings: live.map(|live| [&live.warnings[..], &live.kept].concat()).unwrap_or_default(),
             control_planes: BTreeMap::new(),
             unknown_classes: BTreeSet::new(),
             claimed: BTreeSet::new(),

@@ -118,5 +118,12 @@ async fn diff_predicts_what_each_kind_of_group_gets_on_its_nodes(lab: &Lab) -> R
         disruptive == for_each(&[TIER, "example.com/note", "example.com/soft:NoSchedule"]),
         "{disruptive:?}"
     );
-    check.delete().await
+    check.delete().await?;
+
+    // Helm and server-side apply leave no note of what they wrote last.
+    lab.object(Kind::POLICY, "p").unannotate("kubectl.kubernetes.io/last-applied-configuration").await?;
+    let shorter =
+        file(lab, "shorter.yaml", [&with(&with(&policy, &smaller), &[("/spec/annotations", Value::Null)])])?;
+    let kept = lab.cli(&["diff", &shorter, "--fail-on=assumption"]).await?.exits(1)?;
+    kept.says("has spec.annotations[example.com/note] in the cluster and not in the file").map(drop)
 }

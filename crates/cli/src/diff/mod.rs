@@ -162,9 +162,10 @@ impl Args {
         };
         let live::Reading { mut cluster, mut old, warnings } = request.read(&client).await?;
         cluster.fill_from(&shared);
-        let live = Live::new(file, &cluster, all_namespaces, warnings);
+        let mut live = Live::new(file, &cluster, all_namespaces, warnings);
         old.fill_from(&shared);
-        self.compare(Sides { old: &old, new: &live.applied_to(&cluster)? }, Some(&live))
+        let new = live.applied_to(&cluster)?;
+        self.compare(Sides { old: &old, new: &new }, Some(&live))
     }
 
     fn shared(&self, namespace: &str, room: &mut Room) -> Result<Objects> {

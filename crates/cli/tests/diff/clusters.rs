@@ -142,6 +142,7 @@ fn whatever_comes_or_goes_is_listed() {
     for kind in ["Cluster", "KubeadmControlPlane", "MachinePool"] {
         assert_eq!(entry(&gone, kind)["verdict"], "removed");
     }
+    diff(KUBEADM, without(KUBEADM, "Cluster")).exits(0).says("MachinePool prod/batch: removed");
     diff(KUBEADM, without(KUBEADM, "AWSMachinePool")).fails_with("MachinePool batch still refers to it");
     diff(without(KUBEADM, "AWSMachinePool"), KUBEADM).exits(0).says("taken to be new or unchanged");
     diff(KUBEADM, KUBEADM.replace("name: plane", "name: next")).fails_with("spec.controlPlaneRef changed");

@@ -20,7 +20,7 @@ pub const FUNCTIONS: &[(&str, Metered)] = &[
         let [pattern, within] = strings(args)?;
         Ok(text(paid(pattern, within, fuel)?.find(within).map_or("", |found| found.as_str())))
     }),
-    ("regexReplaceAll", |args, fuel| replace(args, fuel, |found, with, result| found.expand(with, result))),
+    ("regexReplaceAll", |args, fuel| replace(args, fuel, expand)),
     ("regexReplaceAllLiteral", |args, fuel| replace(args, fuel, |_, with, result| result.push_str(with))),
 ];
 
@@ -31,6 +31,10 @@ fn paid(pattern: &str, within: &str, fuel: &Fuel) -> Outcome<Regex> {
     fuel.burn((program + 1).saturating_mul(within.len() + 64))?;
     let built = RegexBuilder::new(pattern).size_limit(MAX_PROGRAM).build();
     built.map_err(|cause| format!("diff can't use a regular expression in it: {cause}"))
+}
+
+fn expand(found: &Captures<'_>, with: &str, result: &mut String) {
+    found.expand(with, result);
 }
 
 fn replace(args: &[Value], fuel: &Fuel, append: fn(&Captures<'_>, &str, &mut String)) -> Outcome {

@@ -28,7 +28,7 @@ fn the_output_is_read_as_yaml() {
 fn what_a_template_reads_is_known() {
     let (_, reads) =
         evaluate("{{ range .disks }}{{ .gb }}{{ $.size }}{{ else }}{{ .net.mtu }}{{ end }}").unwrap();
-    assert_eq!(Vec::from_iter(reads.iter()), ["disks", "net.mtu", "size"]);
+    assert_eq!(reads.iter().collect::<Vec<_>>(), ["disks", "net.mtu", "size"]);
 }
 
 #[test]

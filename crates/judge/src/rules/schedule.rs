@@ -43,7 +43,7 @@ impl History {
                 entry.in_place_fields.push(change);
             }
             Some(after) if self.rolled.is_none_or(|rolled| rolled < after) => {
-                entry.rollout_fields.push(change)
+                entry.rollout_fields.push(change);
             }
             _ => entry.in_place_fields.push(change),
         }

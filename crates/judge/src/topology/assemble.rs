@@ -13,6 +13,7 @@ use crate::{
     error::Result,
     group::{Group, Sort},
     json,
+    object::Object,
 };
 
 /// What a class or a topology sets under the spec of a group's Machines.
@@ -103,7 +104,7 @@ fn control_plane(blueprint: &Blueprint<'_>, rendering: Option<&Rendering<'_>>) -
     }
 
     // No patch can change the metadata.
-    let unpatched = own.and_then(|(.., object)| object).map(|it| it.json()).transpose()?.unwrap_or_default();
+    let unpatched = own.and_then(|(.., object)| object).map(Object::json).transpose()?.unwrap_or_default();
     let over = |path| {
         let mut metadata = Metadata::of(json::at(&unpatched, path));
         metadata.overlay(&blueprint.metadata);

@@ -57,11 +57,11 @@ pub fn render<'a>(blueprint: &Blueprint<'a>, engine: &mut Engine) -> Result<Rend
     let data = blueprint.data();
     engine.spend(data.values().map(|value| footprint(value)).sum::<usize>() / 4)?;
     let converted = data.iter().map(|(name, value)| (name.as_str().into(), from_json(value)));
-    let for_templates = gotmpl::Value::Map(BTreeMap::from_iter(converted).into());
+    let for_templates = gotmpl::Value::Map(converted.collect::<BTreeMap<_, _>>().into());
     let mut patcher = Patcher { engine, data: &data, for_templates, added: 0 };
 
     let role = blueprint.slot.named(&blueprint.member.class);
-    let patches = blueprint.side.class.as_ref().map_or(&[][..], |class| &class.patches);
+    let all = blueprint.side.class.as_ref().map_or(&[][..], |class| &class.patches);
     let mut templates = BTreeMap::new();
     for (part, link, object) in blueprint.templates() {
         let Some(object) = object else { continue };
@@ -70,7 +70,7 @@ pub fn render<'a>(blueprint: &Blueprint<'a>, engine: &mut Engine) -> Result<Rend
         let mut whole = object.json().map_err(|error| error.to_string())?;
         let metadata = json::at(&whole, "spec.template.metadata").clone();
         let mut steps = Vec::new();
-        for patch in patches {
+        for patch in all {
             patcher.engine.spend(16 * patch.definitions.len())?;
             let targets = patch.definitions.iter().filter(|target| target.selector.matches(&role, link));
             let operations: Vec<_> = targets.flat_map(|target| &target.json_patches).collect();

@@ -217,7 +217,7 @@ fn judge_deferral(blueprints: Sides<&Blueprint<'_>>, twin: Option<&Twin<'_>>, en
             _ if deferred.new => {}
             Some(running) if running == versions.new => {}
             Some(running) => {
-                entry.rollout_fields.push(FieldChange::new(FIELD, Some(running), Some(versions.new)))
+                entry.rollout_fields.push(FieldChange::new(FIELD, Some(running), Some(versions.new)));
             }
             None => {
                 let pending = FieldChange::new(FIELD, Some("(deferred)"), Some(versions.new));

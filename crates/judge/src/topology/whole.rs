@@ -43,7 +43,7 @@ pub fn judge<'a>(
             run.ledger.cannot_judge(entry, id, format!("Cluster API would reject it: {reason}"));
         }
         Some(reason) => {
-            entry.warn(WarningCode::EditRefused, format!("Cluster API would reject it: {reason}"))
+            entry.warn(WarningCode::EditRefused, format!("Cluster API would reject it: {reason}"));
         }
         None => {}
     }
@@ -120,8 +120,9 @@ fn harmless_changes(sides: Sides<&Side<'_>>) -> Vec<FieldChange> {
         Some(Sides { old: &sides.old.topology.members.get(slot)?.overrides, new: &member.overrides })
     });
     let lists = [sides.map(|side| &side.topology.variables)].into_iter().chain(overrides);
-    let changed = lists.flat_map(changed_keys).map(|(name, values)| (name, values.map(|it| it.map(|_| ""))));
-    for (name, present) in changed.collect::<BTreeMap<_, _>>() {
+    let variables =
+        lists.flat_map(changed_keys).map(|(name, values)| (name, values.map(|it| it.map(|_| ""))));
+    for (name, present) in variables.collect::<BTreeMap<_, _>>() {
         let mut change =
             FieldChange::new(&format!("spec.topology.variables[{name}]"), present.old, present.new);
         fields::hide(&mut change);

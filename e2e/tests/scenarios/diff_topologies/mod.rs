@@ -127,9 +127,10 @@ fn edits_of_control_planes() -> Vec<Edit> {
     ]
 }
 
-fn write<'a>(lab: &Lab, name: &str, fleets: impl Iterator<Item = &'a Fleet> + Clone) -> Result<String> {
+fn write<'a>(lab: &Lab, name: &str, fleets: impl IntoIterator<Item = &'a Fleet>) -> Result<String> {
+    let fleets: Vec<_> = fleets.into_iter().collect();
     // Core's webhook makes a Cluster wait for its class, so those come last.
-    let objects = fleet::PARTS.into_iter().flat_map(|part| fleets.clone().map(move |fleet| fleet.part(part)));
+    let objects = fleet::PARTS.into_iter().flat_map(|part| fleets.iter().map(move |fleet| fleet.part(part)));
     file(lab, name, objects)
 }
 
@@ -228,8 +229,8 @@ async fn templates_give_the_values_that_core_renders(lab: &Lab) -> Result<()> {
     let free =
         json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true, "default": functions::data()});
     let plain = Fleet::new("functions", Current).without_kubeadm().defining(variable("v", &free));
-    let old = write(lab, "old.yaml", [&plain].into_iter())?;
-    let new = write(lab, "new.yaml", [&plain.patched(all)].into_iter())?;
+    let old = write(lab, "old.yaml", [&plain])?;
+    let new = write(lab, "new.yaml", [&plain.patched(all)])?;
     let groups = other_groups(lab, &[&old, &new]).await?;
     let fields = groups.iter().flat_map(|group| group["rolloutFields"].as_array().into_iter().flatten());
     let ours: BTreeMap<_, _> = fields.map(|field| (text(field, "/field"), text(field, "/new"))).collect();
