@@ -5,8 +5,7 @@ use serde_json::Value as Json;
 
 use crate::{
     error::Result,
-    fields,
-    group::{self, Sort},
+    fields, group,
     groups::both_or_remark,
     json,
     object::{Id, Object},
@@ -18,7 +17,13 @@ use crate::{
     topology::{self, Workshop},
 };
 
-pub fn judge<'a>(run: &mut Run<'a>, workshop: &mut Workshop, id: &'a Id) -> Result<()> {
+#[derive(PartialEq, Eq)]
+pub enum Labels {
+    Same,
+    Changed,
+}
+
+pub fn judge<'a>(run: &mut Run<'a>, workshop: &mut Workshop, id: &'a Id) -> Result<Labels> {
     let objects = run.claim(id);
     let mut entry = Entry { verdict: objects.presence(), has_machines: true, ..Entry::new(id) };
     entry.cluster = Some(id.name.clone());
@@ -36,12 +41,12 @@ pub fn judge<'a>(run: &mut Run<'a>, workshop: &mut Workshop, id: &'a Id) -> Resu
     let has_topology = clusters.each_ref().map(|it| it.map(|it| class_of(it).is_some()));
     let is_shaped = has_topology.into_iter().flatten().any(|it| it);
     if let Some(clusters) = clusters.each_ref().both() {
-        entry.in_place_fields = fields::settings(settings(clusters).as_ref());
+        entry.in_place_fields = fields::contents(settings(clusters).as_ref());
         if has_topology.differ() {
             let reason = "spec.topology changed: no manifest shows what a ClusterClass does to a Cluster that it \
                           takes over or lets go";
             run.ledger.cannot_judge(&mut entry, id, reason);
-            return run.ledger.add_object(entry);
+            return run.ledger.add_object(entry).map(|()| Labels::Same);
         }
         for (path, links) in [(CONTROL_PLANE, &control_planes), (INFRASTRUCTURE, &infrastructures)] {
             // Core writes both for a topology.
@@ -53,10 +58,10 @@ pub fn judge<'a>(run: &mut Run<'a>, workshop: &mut Workshop, id: &'a Id) -> Resu
         if let Some(linked) = infrastructures.new.as_ref().filter(|_| !infrastructures.differ()) {
             judge_infrastructure(run, linked, &mut entry)?;
         }
-        if clusters.map(|it| &it["metadata"]["labels"]).differ() {
-            judge_labels(run, id, is_shaped, &mut entry);
-        }
+        topology::check_spelling(clusters, topology::TOPOLOGY, &mut entry);
     }
+    let is_relabelled =
+        entry.in_place_fields.iter().any(|it| it.object.is_none() && it.field.starts_with("metadata.labels"));
     if is_shaped {
         topology::judge(
             run,
@@ -65,7 +70,8 @@ pub fn judge<'a>(run: &mut Run<'a>, workshop: &mut Workshop, id: &'a Id) -> Resu
             &mut entry,
         )?;
     }
-    run.ledger.add_object(entry)
+    run.ledger.add_object(entry)?;
+    Ok(if is_relabelled { Labels::Changed } else { Labels::Same })
 }
 
 fn settings(clusters: Sides<&Json>) -> Sides<Json> {
@@ -94,22 +100,21 @@ fn judge_infrastructure(run: &mut Run<'_>, id: &Id, entry: &mut Entry) -> Result
     Ok(())
 }
 
-/// A Cluster's labels reach Nodes through the policies that select it. Its groups' entries show that, if it has any.
-fn judge_labels(run: &Run<'_>, id: &Id, is_shaped: bool, entry: &mut Entry) {
-    if run.live.is_some() || entry.in_place_fields.is_empty() {
-        return;
+/// A Cluster's labels reach Nodes through the policies that select it. Once the groups at hand are judged, this
+/// adds to its entry what is left.
+pub fn judge_labels(run: &mut Run<'_>, id: &Id) -> Result<()> {
+    if run.sees_everything() {
+        return Ok(());
     }
-    if !run.planner.has_policies() {
-        let message = "a NodeLabelPolicy may select the Cluster by its labels, and the input has none: add any with \
-                       --with";
-        return entry.warn(WarningCode::OutsideInput, message);
-    }
-    let has_workers = run.family.members(id).iter().any(|member| Sort::of_worker(member.kind).is_some());
-    if is_shaped || has_workers {
-        return;
-    }
-    for policies in run.planner.switched_by(id) {
-        run.planner.judge_alone(policies, entry);
-        entry.assume("the input has no worker group of this Cluster, so each policy is taken to select one");
-    }
+    run.ledger.amend_object(id, |entry| {
+        if !run.planner.knows_policies() {
+            let message = "a NodeLabelPolicy may select the Cluster by its labels, and the input has none: add any \
+                           with --with";
+            entry.warn(WarningCode::OutsideInput, message);
+        }
+        for policies in run.planner.switched_by(id) {
+            run.planner.judge_alone(policies, entry);
+            entry.assume("a policy that selects by these labels has no group in the input, and is taken to select one");
+        }
+    })
 }

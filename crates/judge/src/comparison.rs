@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use crate::{
-    cluster,
+    cluster::{self, Labels},
     error::Result,
     groups, leftovers,
     live::Live,
@@ -26,14 +26,20 @@ pub struct Comparison<'a> {
 
 impl Comparison<'_> {
     pub fn report(&self) -> Result<Report> {
-        let planner = Planner::new(self.objects, self.global_policy_namespace)?;
+        let planner = Planner::new(self.objects, self.global_policy_namespace, self.live.is_some())?;
         let mut run = Run::new(self.objects, self.live, planner, self.now);
         let mut workshop = Workshop::new();
+        let mut relabelled = Vec::new();
         for id in run.unclaimed(|object| object.kind == Kind::Cluster) {
-            cluster::judge(&mut run, &mut workshop, id)?;
+            if cluster::judge(&mut run, &mut workshop, id)? == Labels::Changed {
+                relabelled.push(id);
+            }
         }
         drop(workshop);
         groups::judge_all(&mut run)?;
+        for id in relabelled {
+            cluster::judge_labels(&mut run, id)?;
+        }
         policy::judge_all(&mut run)?;
         leftovers::judge_all(&mut run)?;
         Ok(run.ledger.close(run.warnings))

@@ -116,7 +116,7 @@ impl Walk {
         };
         let mut change =
             FieldChange::new(&path[..path.floor_char_boundary(2 * MAX_PATH)], shown.old, shown.new);
-        if self.is_guarded && !values.into_iter().all(is_harmless) {
+        if self.is_guarded && !path.contains("metadata.labels[") && !values.into_iter().all(is_harmless) {
             hide(&mut change);
         }
         self.found.push(change);

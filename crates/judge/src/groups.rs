@@ -83,7 +83,7 @@ fn judge(run: &mut Run<'_>, id: &Id) -> Result<()> {
     if groups.new.is_some_and(|group| run.pair(&group.cluster()).presence() == Verdict::Removed) {
         entry.verdict = entry.verdict.max(Verdict::Removed);
         let message = "NEW has the group and lacks its Cluster, and deleting a Cluster deletes its groups. If the \
-                       Cluster stays, add it with --with";
+                       Cluster stays, put it in NEW too";
         entry.warn(WarningCode::OutsideInput, message);
     }
     entry.settle();
@@ -117,7 +117,8 @@ fn judge_linked(run: &mut Run<'_>, sort: Sort, id: &Id, entry: &mut Entry) -> Re
         return Ok(());
     }
     if matches!(sort, Sort::Pool | Sort::OtherControlPlane) {
-        if let Some(trees) = both_or_remark(run, objects, entry)? {
+        if let Some((mut trees, objects)) = both_or_remark(run, objects, entry)?.zip(objects.both()) {
+            provider::respell_kubeadm(&mut trees, objects);
             provider::judge_trees(trees, Some(&format!("{}/{}", id.kind, id.name)), entry);
         }
     } else if let Some(objects) = objects.both().filter(|it| it.old.api_version == it.new.api_version) {

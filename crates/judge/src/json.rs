@@ -135,14 +135,22 @@ pub fn shown(json: &Json) -> String {
     json.as_str().map_or_else(|| json.to_string(), str::to_owned)
 }
 
-/// The error names the field.
+/// The error names the field. It leaves out a text of the wrong type, which may be a credential.
 pub fn decode<T: DeserializeOwned>(json: &Json) -> Result<T, String> {
-    serde_path_to_error::deserialize(json).map_err(|error| error.to_string())
+    serde_path_to_error::deserialize(json).map_err(|error| {
+        let message = error.to_string();
+        let parts = message.split_once("string \"").zip(message.rsplit_once("\", expected"));
+        parts.map_or_else(
+            || message.clone(),
+            |((before, _), (_, after))| format!("{before}text, expected{after}"),
+        )
+    })
 }
 
 /// Core's webhooks do this to a Kubernetes version before anything is stored.
 pub fn add_leading_v(json: &mut Json, path: &str) {
     if let Some(Json::String(version)) = at_mut(json, path)
+        && !version.is_empty()
         && !version.starts_with('v')
     {
         version.insert(0, 'v');

@@ -48,6 +48,15 @@ impl Ledger {
         Ok(())
     }
 
+    pub fn amend_object(&mut self, id: &Id, amend: impl FnOnce(&mut Entry)) -> Result<()> {
+        let is_it = |it: &Entry| (&it.name, &it.namespace, &it.kind) == (&id.name, &id.namespace, &id.kind);
+        let Some(position) = self.other_objects.iter().position(is_it) else { return Ok(()) };
+        let mut entry = self.other_objects.swap_remove(position);
+        self.weight -= weight(&entry);
+        amend(&mut entry);
+        self.add_object(entry)
+    }
+
     /// A change of `id` leaves open what happens to `entry`. Many entries may share one such change.
     pub fn cannot_judge(&mut self, entry: &mut Entry, id: &Id, reason: impl Into<String>) {
         entry.verdict = entry.verdict.max(Verdict::CannotJudge);

@@ -34,11 +34,13 @@ pub fn judge_all(run: &mut Run<'_>) -> Result<()> {
 fn judge_class(run: &mut Run<'_>, id: &Id) -> Result<()> {
     let is_in_use = run.is_claimed(id);
     let objects = run.claim(id);
-    let mut changed = Vec::new();
-    if let Some(objects) = objects.both().filter(|_| !objects.is_untouched())
-        && topology::classes_differ(objects)?
-    {
-        changed.push(id.clone());
+    let mut entry = Entry { verdict: objects.presence(), ..Entry::new(id) };
+    let mut changed = BTreeSet::new();
+    if let Some(objects) = objects.both().filter(|_| !objects.is_untouched()) {
+        topology::check_spelling(objects.try_map(Object::json)?.as_ref(), topology::CLASS, &mut entry);
+        if topology::classes_differ(objects)? {
+            changed.insert(id.clone());
+        }
     }
     for class in objects.into_iter().flatten() {
         if !topology::is_readable(class) {
@@ -46,17 +48,23 @@ fn judge_class(run: &mut Run<'_>, id: &Id) -> Result<()> {
         }
         for link in links(class)? {
             let templates = run.claim(&link.id);
+            let is_lost = templates.presence() == Verdict::Removed;
             if objects.both().is_some()
-                && templates.both().is_some()
+                && (is_lost || templates.both().is_some())
                 && !templates.has_same_spec()
-                && !changed.contains(&link.id)
             {
-                changed.push(link.id);
+                changed.insert(link.id);
             }
         }
     }
 
-    let mut entry = Entry { verdict: objects.presence(), ..Entry::new(id) };
+    if let Some(cluster) = run.wanting_class.get(&id.name).filter(|_| !changed.is_empty()) {
+        let reason = format!(
+            "{cluster} wants a class of this name in another namespace. If this one names none, say which with -n"
+        );
+        run.ledger.cannot_judge(&mut entry, id, reason);
+        return run.ledger.add_object(entry);
+    }
     if !changed.is_empty() && !is_in_use {
         entry.verdict = Verdict::InPlace;
     }
@@ -104,6 +112,13 @@ fn judge_object(run: &mut Run<'_>, id: &Id) -> Result<()> {
         if kind == Kind::Machine && !entry.in_place_fields.is_empty() {
             entry.assume("a Machine is no group, so what its Node gets is not looked at");
         }
+    }
+    entry.settle();
+    if kind == Kind::HealthCheck && matches!(entry.verdict, Verdict::Added | Verdict::InPlace) {
+        entry.warn(
+            WarningCode::OutsideInput,
+            "no manifest shows which Machines it finds unhealthy, and has replaced",
+        );
     }
     if is_pool { run.ledger.add_group(entry) } else { run.ledger.add_object(entry) }
 }

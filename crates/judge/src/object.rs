@@ -241,6 +241,23 @@ impl Objects {
         }
     }
 
+    /// Gives both sides what they lack of `shared`. A Cluster, group or policy that one side has just as it is shared
+    /// is still added or removed: `shared` may be a directory that has the edit in it.
+    pub fn share(sides: Sides<&mut Self>, shared: &Self) {
+        let Sides { old, new } = sides;
+        for (id, object) in &shared.0 {
+            let is_only_referred_to =
+                matches!(object.kind, Kind::ClusterClass | Kind::Template | Kind::Provided | Kind::Foreign);
+            let is_written =
+                [&old, &new].iter().any(|side| side.get(id).is_some_and(|own| own.is_same(object)));
+            if is_only_referred_to || !is_written {
+                for side in [&mut *old, &mut *new] {
+                    side.0.entry(id.clone()).or_insert_with(|| object.clone());
+                }
+            }
+        }
+    }
+
     pub fn get(&self, id: &Id) -> Option<&Object> {
         self.0.get(id).map(AsRef::as_ref)
     }

@@ -1,5 +1,7 @@
 //! The policies that changed. What they do to the groups at hand is in those groups' entries.
 
+use std::collections::BTreeSet;
+
 use capi_label_sync_api::{policy::PolicySpec, view::Policy};
 use serde_json::{Value as Json, json};
 
@@ -42,35 +44,39 @@ fn settings(object: &Object) -> Result<Json> {
 fn judge_unseen(run: &Run<'_>, id: &Id, entry: &mut Entry) {
     let id: PolicyId = (id.namespace.as_str().into(), id.name.as_str().into());
     let policies = run.planner.policies(&id);
-    if run.planner.reaches_a_group(&id) {
-        return entry
-            .warn(WarningCode::OutsideInput, "any group that it selects outside the input is not looked at");
+    let shifts = match policies {
+        Sides { old: Some(old), new: Some(new) } => shifts_keys(&old.spec, &new.spec),
+        Sides { old: Some(old), new: None } => !old.spec.include.is_empty() && !run.planner.leaves_keys(&id),
+        _ => false,
+    };
+    let reselects = policies.both().is_some_and(|both| selects_otherwise(&both.old.spec, &both.new.spec));
+    // A new selection that changes nothing at hand is meant for groups that aren't.
+    if run.planner.reaches_a_group(&id) && (!reselects || run.planner.switches_a_group(&id)) {
+        let message = "any group that it selects outside the input is not looked at";
+        return entry.warn(WarningCode::OutsideInput, message);
     }
     if policies.latest().is_none() {
         return;
     }
     run.planner.judge_alone(policies, entry);
     entry.assume(
-        "it selects no group in the input, so this is what it does to any group that it selects elsewhere. To see \
-         which, compare with the cluster",
+        "the groups that this is meant for are not in the input, so it is judged by itself. To see which, compare with the cluster",
     );
-    let shifts = match policies {
-        Sides { old: Some(old), new: Some(new) } => shifts_keys(&old.spec, &new.spec),
-        Sides { old: Some(old), new: None } => !old.spec.include.is_empty() && !run.planner.leaves_keys(&id),
-        _ => false,
-    };
     if shifts {
         entry.disruptive = true;
         entry.assume("the change can move keys onto or off groups that are not in the input, so it counts as disruptive");
     }
 }
 
-/// Whether Nodes can lose keys, or get an eviction, though what the policy gives stays the same.
-fn shifts_keys(old: &PolicySpec, new: &PolicySpec) -> bool {
+fn selects_otherwise(old: &PolicySpec, new: &PolicySpec) -> bool {
     old.cluster_selector != new.cluster_selector
         || old.group_selector != new.group_selector
-        || old.group_kinds.iter().any(|kind| !new.group_kinds.contains(kind))
-        || old.group_kinds.len() != new.group_kinds.len()
+        || BTreeSet::from_iter(&old.group_kinds) != BTreeSet::from_iter(&new.group_kinds)
+}
+
+/// Whether Nodes can lose keys, or get an eviction, though what the policy gives stays the same.
+fn shifts_keys(old: &PolicySpec, new: &PolicySpec) -> bool {
+    selects_otherwise(old, new)
         || old.priority != new.priority
         || old.roles != new.roles
         || old.include.iter().any(|pattern| !new.include.contains(pattern))

@@ -144,6 +144,7 @@ pub enum WarningCode {
     Prunes,
     RolloutHeld,
     RolloutScheduled,
+    ReplicasUnset,
     SomeMachines,
     ProviderDecides,
     EditRefused,

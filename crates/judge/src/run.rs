@@ -11,7 +11,7 @@ use crate::{
     ledger::Ledger,
     live::Live,
     nodes::Planner,
-    object::{Id, Object, Objects},
+    object::{Id, Kind, Object, Objects},
     report::{Entry, Verdict, Warning, WarningCode},
     rules::History,
     sides::Sides,
@@ -31,6 +31,10 @@ pub struct Run<'a> {
     pub control_planes: BTreeMap<&'a Id, &'a str>,
     /// The namespaces of classes that are missing or can't be read, and so may use any template there.
     pub unknown_classes: BTreeSet<String>,
+    /// By the name of a class that is missing, a Cluster that wants it.
+    pub wanting_class: BTreeMap<String, &'a Id>,
+    /// By name, the namespace of a class that is there.
+    pub classes: BTreeMap<&'a str, &'a str>,
     /// The objects that some entry answers for.
     claimed: BTreeSet<&'a Id>,
 }
@@ -52,6 +56,12 @@ impl<'a> Run<'a> {
             warnings: live.map(|live| [&live.warnings[..], &live.kept].concat()).unwrap_or_default(),
             control_planes: BTreeMap::new(),
             unknown_classes: BTreeSet::new(),
+            wanting_class: BTreeMap::new(),
+            classes: objects
+                .new
+                .of_kind(Kind::ClusterClass)
+                .map(|it| (&*it.id.name, &*it.id.namespace))
+                .collect(),
             claimed: BTreeSet::new(),
         }
     }

@@ -24,8 +24,9 @@ async fn assert_refused(lab: &Lab, spec: Value, words: &[&str]) -> Result<()> {
         status.code == 422 && words.iter().all(|it| message.contains(it)),
         "expected {words:?} in: {message}"
     );
-    let field = words.first().context("no field is named")?;
-    offline(lab, &spec).await?.exits(2)?.says(field).map(drop)
+    // The two spell a map's key differently.
+    let field = words.first().and_then(|path| path.split(['.', '[']).nth(1)).context("no field is named")?;
+    offline(lab, &spec).await?.exits(2)?.says(&format!("spec.{field}")).map(drop)
 }
 
 /// What `diff` makes of a new policy, with no server to ask.

@@ -133,16 +133,16 @@ impl Args {
             let may_be_empty = self.allow_empty && !is_empty(others);
             ensure!(may_be_empty || !is_empty(objects), nothing_in(path, !is_empty(others)));
         }
+        let shared = self.shared(room)?;
         let namespace = match &self.cluster.namespace {
             Some(namespace) => namespace.clone(),
-            None => namespace::implied(&old, &new)?,
+            None => namespace::implied(&old, &new, &shared)?,
         };
         let mut old = indexed(old, &namespace)?;
         let mut new = indexed(new, &namespace)?;
-        let only = namespace::only([&old, &new]).filter(|_| self.cluster.namespace.is_none());
-        let shared = self.shared(only.unwrap_or(&namespace), room)?;
-        old.fill_from(&shared);
-        new.fill_from(&shared);
+        let only = namespace::only(old.iter().chain(new.iter())).filter(|_| self.cluster.namespace.is_none());
+        let shared = indexed(shared, only.unwrap_or(&namespace))?;
+        Objects::share(Sides { old: &mut old, new: &mut new }, &shared);
         self.compare(Sides { old: &old, new: &new }, None)
     }
 
@@ -152,7 +152,7 @@ impl Args {
         ensure!(!is_empty(&written), nothing_in(new_path, false));
         let client = self.cluster.connect().await?;
         let file = indexed(written, client.default_namespace())?;
-        let shared = self.shared(client.default_namespace(), room)?;
+        let shared = indexed(self.shared(room)?, client.default_namespace())?;
         let all_namespaces = self.cluster.scope(&client).is_none();
         let request = live::Request {
             file: &file,
@@ -168,7 +168,7 @@ impl Args {
         self.compare(Sides { old: &old, new: &new }, Some(&live))
     }
 
-    fn shared(&self, namespace: &str, room: &mut Room) -> Result<Objects> {
+    fn shared(&self, room: &mut Room) -> Result<Vec<Object>> {
         let mut objects = read(&self.with, room)?;
         if let Some(first) = self.with.first() {
             ensure!(!is_empty(&objects), nothing_in(first, false));
@@ -176,7 +176,7 @@ impl Args {
         for object in &mut objects {
             object.is_context = true;
         }
-        indexed(objects, namespace)
+        Ok(objects)
     }
 
     fn compare(&self, objects: Sides<&Objects>, live: Option<&Live>) -> Result<Report> {

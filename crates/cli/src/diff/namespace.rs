@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Result, bail};
-use capi_label_sync_judge::{Kind, Object, Objects};
+use capi_label_sync_judge::{Kind, Object};
 
 /// `kubectl get` writes a namespace and `helm template` often doesn't. Taking the two for different
 /// groups would turn a rollout into one group removed and one added, which passes a gate.
-pub fn implied(old: &[Object], new: &[Object]) -> Result<String> {
+pub fn implied(old: &[Object], new: &[Object], shared: &[Object]) -> Result<String> {
     // A policy or a class may well be in another namespace than the groups, so those come last.
     let tiers: [&[Kind]; 3] = [
         &[Kind::MachineDeployment],
@@ -24,7 +24,10 @@ pub fn implied(old: &[Object], new: &[Object]) -> Result<String> {
             ),
         }
     }
-    Ok("default".to_owned())
+    // A class that names none goes with the Clusters that it is to be judged by.
+    let names_none = old.iter().chain(new).all(|object| object.id.namespace.is_empty());
+    let clusters = shared.iter().filter(|object| names_none && object.kind == Kind::Cluster);
+    Ok(only(clusters).filter(|namespace| !namespace.is_empty()).unwrap_or("default").to_owned())
 }
 
 fn of_namesakes<'a>(old: &'a [Object], new: &'a [Object], kinds: &[Kind]) -> BTreeSet<&'a str> {
@@ -43,8 +46,8 @@ fn of_namesakes<'a>(old: &'a [Object], new: &'a [Object], kinds: &[Kind]) -> BTr
 }
 
 /// The namespace that all of Cluster API's objects are in, if there is just one.
-pub fn only(sides: [&Objects; 2]) -> Option<&str> {
-    let objects = sides.into_iter().flat_map(Objects::iter).filter(|object| object.kind.always_counts());
+pub fn only<'a>(objects: impl Iterator<Item = &'a Object>) -> Option<&'a str> {
+    let objects = objects.filter(|object| object.kind.always_counts());
     let namespaces: BTreeSet<_> = objects.map(|object| object.id.namespace.as_str()).collect();
     if namespaces.len() == 1 { namespaces.first().copied() } else { None }
 }

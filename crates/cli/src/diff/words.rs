@@ -1,7 +1,7 @@
 //! What the text and the Markdown forms of a report both say.
 
 use capi_label_sync_judge::report::{
-    Alternative, Cause, Entry, FieldChange, LabelChange, NodeField, Report, Unjudged, Verdict,
+    Alternative, Cause, Entry, FieldChange, LabelChange, NodeField, Report, Unjudged, Verdict, WarningCode,
 };
 
 pub const NODE_SECTIONS: [(NodeField, &str); 4] = [
@@ -70,10 +70,13 @@ pub fn counts(report: &Report) -> String {
 }
 
 pub fn conclusion(report: &Report) -> String {
+    let is_scheduled =
+        report.entries().flat_map(|it| &it.warnings).any(|it| it.code == WarningCode::RolloutScheduled);
     let machines = match report.verdict {
         Verdict::Rollout => "Machines would be replaced or left outdated.",
         Verdict::CannotJudge => "Machines may be replaced.",
-        Verdict::Removed => "The groups that stay keep their Machines.",
+        Verdict::Removed => "What is removed loses its Machines. The groups that stay keep their Machines.",
+        _ if is_scheduled => "No Machine would be replaced at once, but a rollout is scheduled.",
         _ if report.assumed => "No Machine would be replaced, if what the warnings assume holds.",
         _ => "No Machine would be replaced.",
     };

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::{GPU, KUBEADM, diff, each, edit, entry, report, without};
+use crate::{GPU, KUBEADM, TOPOLOGY, diff, each, edit, entry, report, without};
 
 /// The sample with another provider's control plane, which only the Cluster's reference shows to be one.
 fn managed(spec: &str) -> String {
@@ -81,6 +81,17 @@ fn a_kubeadm_control_plane_gets_a_verdict_with_its_fields() {
 fn bootstrap_data_is_named_and_never_shown() {
     let run = diff(KUBEADM, edit(KUBEADM, "hunter2", "hunter3")).exits(1);
     assert!(!run.says("files[/etc/registry].content: (hidden) -> (hidden)").stdout.contains("hunter"));
+    for (old, new) in [
+        (KUBEADM, edit(KUBEADM, "kubeadmConfigSpec", "kubeadmconfigSpec")),
+        (TOPOLOGY, edit(TOPOLOGY, "{name: size, value: large}", "password=hunter2")),
+        (
+            TOPOLOGY,
+            edit(&edit(TOPOLOGY, "topology", "topolgy"), "size, value: large", "password, value: hunter2"),
+        ),
+    ] {
+        let run = diff(old, new);
+        assert!(run.code != Some(0) && !(run.stdout + &run.stderr).contains("hunter"), "{}", run.stderr);
+    }
 }
 
 #[test]
@@ -97,6 +108,7 @@ fn a_pool_rolls_for_anything_but_metadata_sizes_and_timeouts() {
         ("version: v1.33.0", "version: v1.33.0\n      nodeDrainTimeout: 1m", "in-place"),
         ("AWSMachinePool\nmetadata: {", "AWSMachinePool\nmetadata: {labels: {a: b}, ", "in-place"),
         ("v1.33.0", "1.33.0", "unchanged"),
+        ("verbosity: 1", "verbosity: 1, files: [], format: cloud-config", "unchanged"),
         ("bootstrap:\n", "bootstrap:\n        dataSecretName: batch\n", "unchanged"),
         ("maxSize: 9", "maxSize: 9\n  providerIDList: [a]", "unchanged"),
     ] {
@@ -167,4 +179,17 @@ fn a_lone_machine_set_replaces_nothing_for_its_template() {
         .says("MachineSet prod/gpu: in place")
         .says("only later ones");
     diff(&set, set.replace("pool: gpu", "pool: other")).exits(1).says("spec.selector");
+}
+
+#[test]
+fn a_count_of_replicas_that_comes_or_goes_is_a_change_unless_the_autoscaler_keeps_it() {
+    for (old, line) in [(GPU, "  replicas: 3\n"), (KUBEADM, "  replicas: 2\n"), (TOPOLOGY, " replicas: 3,")] {
+        let unset = edit(old, line, "");
+        diff(old, &unset).exits(0).says(" -> (not set)").says("scaled to its default");
+        diff(&unset, old).exits(0).says("spec.replicas: (not set) -> ");
+    }
+    let size = |end| format!("cluster.x-k8s.io/cluster-api-autoscaler-node-group-{end}-size: '3'");
+    let scaled =
+        edit(GPU, "  labels:", &format!("  annotations: {{{}, {}}}\n  labels:", size("min"), size("max")));
+    diff(&scaled, edit(&scaled, "  replicas: 3\n", "")).says("prod/gpu: unchanged");
 }

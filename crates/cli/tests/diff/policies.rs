@@ -134,3 +134,31 @@ fn a_policy_that_would_be_refused_is_an_error_with_its_line() {
         diff(sound, edit(sound, from, to)).fails_with(&format!("new.yaml:{line}: ")).fails_with(cause);
     }
 }
+
+#[test]
+fn more_input_never_hides_what_a_policy_does() {
+    let evicts = |kinds: Value, selector: &str, values: Value| {
+        let requirement = json!({"key": if selector == "clusterSelector" { "env" } else { "node.cluster.x-k8s.io/tier" }, "operator": "In", "values": values});
+        let taints = json!([{"key": "a", "effect": "NoExecute"}]);
+        policy(
+            "prod",
+            &json!({"groupKinds": kinds, selector: {"matchExpressions": [requirement]}, "taints": taints}),
+        )
+    };
+    let deployments = || json!(["MachineDeployment"]);
+    let gold = evicts(deployments(), "groupSelector", json!(["gold"]));
+    let wider = evicts(deployments(), "groupSelector", json!(["gold", "silver"]));
+    let in_test = evicts(deployments(), "clusterSelector", json!(["test"]));
+    for (old, new, shared) in [
+        (GPU.to_owned(), GPU.to_owned() + &gold, gold.clone()),
+        (gold, wider, GPU.to_owned()),
+        (KUBEADM.to_owned(), edit(KUBEADM, "env: prod", "env: test"), in_test),
+    ] {
+        pair(old, new)
+            .file("with.yaml", shared)
+            .run("diff old.yaml new.yaml --with with.yaml --fail-on disruption")
+            .exits(1);
+    }
+    let carried = patched(&json!({"metadata": {"labels": {"example.com/team": "ml"}}}));
+    diff(carried, GPU).exits(0).says("A NodeLabelPolicy may carry it to Nodes");
+}

@@ -151,6 +151,7 @@ fn a_new_default_reaches_a_cluster_only_when_its_variables_are_written_again() {
 fn a_class_edit_needs_a_cluster_to_be_judged_by() {
     let edited = edit(CLASS, "ami-1", "ami-2");
     diff(CLASS, CLASS).exits(0);
+    diff(CLASS, without(CLASS, "AWSMachineTemplate")).fails_with("can't judge AWSMachineTemplate");
     diff(CLASS, &edited).fails_with("can't judge AWSMachineTemplate default/standard").fails_with("--with");
     diff(CLASS, edit(CLASS, "m6i.", "m7i.")).fails_with("can't judge ClusterClass default/standard");
     let desk = pair(CLASS, &edited).file("cluster.yaml", TOPOLOGY);
@@ -189,4 +190,33 @@ fn a_group_that_core_has_made_is_listed_once() {
         |report: Value| [each(&report["machineDeployments"], "name"), each(&report["otherGroups"], "name")];
     assert_eq!(names(report(&dump, &dump)), [vec!["gpu"], vec!["east", "jobs"]]);
     assert_eq!(names(report(&dump, &edit(&dump, LABEL.0, LABEL.1))), [vec![], vec!["east", "web", "jobs"]]);
+}
+
+#[test]
+fn a_misspelt_field_is_never_taken_for_no_change() {
+    for (to, way_out) in [
+        ("replicas: 3, failuredomain: a", "write failureDomain"),
+        ("replicas: 3, variables: {override: []}", "write overrides"),
+        ("replicas: 3, labels: {a: b}", "no field labels in spec.topology.workers.machineDeployments[0]"),
+    ] {
+        with_class(CLASS, ("replicas: 3", to), " --fail-on assumption").exits(1).says(way_out);
+    }
+    class_edit("- name: pool\n", "- name: pool\n    enableIf: 'false'\n").says("write enabledIf");
+    with_class(CLASS, ("class: general", "class: genral"), "").fails_with("write general");
+}
+
+#[test]
+fn a_class_in_another_namespace_than_its_cluster_is_pointed_out() {
+    let edited = edit(CLASS, "ami-1", "ami-2");
+    let elsewhere =
+        edit(&edit(TOPOLOGY, "namespace: prod", "namespace: default"), "name: east", "name: west");
+    let desk = pair(CLASS, &edited)
+        .file("one.yaml", TOPOLOGY)
+        .file("two.yaml", format!("{TOPOLOGY}---\n{elsewhere}"));
+    desk.run("diff old.yaml new.yaml --with one.yaml").exits(1).says("prod/web");
+    desk.run("diff old.yaml new.yaml --with two.yaml --fail-on removal")
+        .fails_with("Cluster prod/east wants a class");
+    let whole = format!("{TOPOLOGY}---\n{CLASS}");
+    diff(&whole, edit(&whole, SIZE.0, SIZE.1))
+        .fails_with("one of that name is in default. If that names no namespace, pass -n prod");
 }

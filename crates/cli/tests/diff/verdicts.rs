@@ -90,7 +90,10 @@ fn a_template_change_that_is_held_back_still_exits_1() {
 #[test]
 fn a_rollout_set_for_later_is_a_warning() {
     let new = spec(&json!({"rolloutAfter": "2999-01-01T00:00:00Z"}));
-    diff(GPU, new).exits(0).says("every Machine will be replaced at 2999-01-01T00:00:00Z");
+    diff(GPU, new)
+        .exits(0)
+        .says("a rollout is scheduled")
+        .says("every Machine will be replaced at 2999-01-01T00:00:00Z");
 }
 
 #[test]

@@ -133,6 +133,22 @@ impl Planned {
         }
     }
 
+    /// For input with no policy, where one may be what carries a label to Nodes.
+    pub(super) fn warn_of_dropped_labels(&self, before: &Self, entry: &mut Entry) {
+        let written = self.written();
+        for key in before
+            .written()
+            .into_keys()
+            .filter(|key| !written.contains_key(key) && before.plan.stops_short(key))
+        {
+            let message = format!(
+                "label \"{key}\" goes. A NodeLabelPolicy may carry it to Nodes or select by it, and the input has none: \
+                 add any with --with"
+            );
+            entry.warn(WarningCode::OutsideInput, message);
+        }
+    }
+
     /// The group's own labels and its template's.
     fn written(&self) -> BTreeMap<&LabelKey, LabelValue> {
         let own = self.plan.group().into_iter().flat_map(|group| group.meta.labels.keys());

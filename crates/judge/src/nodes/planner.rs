@@ -37,7 +37,10 @@ pub struct Planner {
     leaving_keys: BTreeSet<PolicyId>,
     /// The policies that select a group which has been planned, on either side.
     reaching: BTreeSet<PolicyId>,
-    has_policies: bool,
+    /// Those that select one on this side alone.
+    switching: Sides<BTreeSet<PolicyId>>,
+    /// The input has some, or the cluster has been asked for them.
+    knows_policies: bool,
 }
 
 struct Side {
@@ -119,25 +122,40 @@ fn part<T: serde::de::DeserializeOwned>(object: &Object, paths: &[&str], room: &
 }
 
 impl Planner {
-    pub fn new(objects: Sides<&Objects>, global_policy_namespace: &str) -> Result<Self> {
+    pub fn new(objects: Sides<&Objects>, global_policy_namespace: &str, is_live: bool) -> Result<Self> {
         let old = Side::new(objects.old, objects.new, global_policy_namespace)?;
         let new = Side::new(objects.new, objects.old, global_policy_namespace)?;
         let mut leaving_keys = new.dry_runs.clone();
         leaving_keys.extend(old.inventory.names(&plan::Kind::NodeLabelPolicy).into_iter().filter(|id| {
             new.policy(id).is_none() && old.policy(id).is_some_and(|policy| policy.spec.keep_on_delete)
         }));
-        let has_policies = objects.into_iter().any(|side| side.has(Kind::Policy));
-        Ok(Self { sides: Sides { old, new }, leaving_keys, reaching: BTreeSet::new(), has_policies })
+        let knows_policies = is_live || objects.into_iter().any(|side| side.has(Kind::Policy));
+        Ok(Self {
+            sides: Sides { old, new },
+            leaving_keys,
+            reaching: BTreeSet::new(),
+            switching: Sides::default(),
+            knows_policies,
+        })
     }
 
     /// Lists what the Nodes of a group that stays, or is added, gain and lose. Returns its new plan.
     pub fn judge(&mut self, groups: Sides<Option<&Group>>, entry: &mut Entry) -> Option<Planned> {
         let plans = self.sides.as_mut().zip(groups).map(|(side, group)| side.plan(group?));
-        let selecting = plans.each_ref().into_iter().flatten().flat_map(|planned| planned.plan.policies());
-        self.reaching.extend(selecting.map(|(policy, _)| id_of(policy)));
+        let selecting = plans.each_ref().map(|planned| {
+            planned.map(|it| it.plan.policies().map(|(policy, _)| id_of(policy)).collect::<BTreeSet<_>>())
+        });
+        if let Some(Sides { old, new }) = selecting.each_ref().both() {
+            self.switching.old.extend(old.difference(new).cloned());
+            self.switching.new.extend(new.difference(old).cloned());
+        }
+        self.reaching.extend(selecting.into_iter().flatten().flatten());
         let new = plans.new?;
         new.list_changes(plans.old.as_ref(), |policy| self.leaves_keys(&id_of(policy)), entry);
         new.warn(plans.old.as_ref(), entry);
+        if let Some(old) = plans.old.filter(|_| !self.knows_policies) {
+            new.warn_of_dropped_labels(&old, entry);
+        }
         Some(new)
     }
 
@@ -145,12 +163,16 @@ impl Planner {
         self.leaving_keys.contains(id)
     }
 
-    pub fn has_policies(&self) -> bool {
-        self.has_policies
+    pub fn knows_policies(&self) -> bool {
+        self.knows_policies
     }
 
     pub fn reaches_a_group(&self, id: &PolicyId) -> bool {
         self.reaching.contains(id)
+    }
+
+    pub fn switches_a_group(&self, id: &PolicyId) -> bool {
+        self.switching.as_ref().into_iter().any(|side| side.contains(id))
     }
 
     /// `None` on a side where it is missing or a dry run.
@@ -158,14 +180,14 @@ impl Planner {
         self.sides.as_ref().map(|side| side.policy(id))
     }
 
-    /// The policies that start or stop selecting a Cluster, each on the side where it does.
+    /// The policies that start or stop selecting a Cluster and no group at hand, each on the side where it does.
     pub fn switched_by(&self, cluster: &Id) -> Vec<Sides<Option<&Policy>>> {
         let namespace = cluster.namespace.as_str().into();
         let clusters =
             self.sides.as_ref().map(|side| side.inventory.cluster(&namespace, &cluster.name.as_str().into()));
         let reach = self.sides.new.reach(&namespace);
         let ids = self.sides.new.inventory.names(&plan::Kind::NodeLabelPolicy);
-        let selecting = |(policy, cluster): (Option<&'_ Policy>, Option<&Cluster>)| {
+        let selecting = |(policy, cluster): (Option<&Policy>, Option<&Cluster>)| {
             policy
                 .zip(cluster)
                 .is_some_and(|(policy, it)| policy.spec.cluster_selector.matches(&it.meta.labels))
@@ -173,9 +195,9 @@ impl Planner {
         let switched = ids.iter().filter(|(namespace, _)| reach.contains(namespace)).filter_map(|id| {
             let policies = self.policies(id);
             let selects = policies.zip(clusters).map(selecting);
-            selects
-                .differ()
-                .then(|| policies.zip(selects).map(|(policy, selects)| policy.filter(|_| selects)))
+            let shown = if selects.new { &self.switching.new } else { &self.switching.old };
+            let is_news = selects.differ() && !shown.contains(id);
+            is_news.then(|| policies.zip(selects).map(|(policy, selects)| policy.filter(|_| selects)))
         });
         switched.collect()
     }

@@ -2,7 +2,7 @@
 
 use serde_json::Value as Json;
 
-use super::schedule::History;
+use super::{replicas, schedule::History};
 use crate::{
     fields,
     group::Group,
@@ -56,9 +56,7 @@ const LOCAL_MODE: &str = "clusterConfiguration.featureGates.ControlPlaneKubeletL
 
 pub fn judge(groups: Sides<&Group>, history: &History, entry: &mut Entry) {
     let mut trees = groups.map(spelt);
-    if groups.new.is_rendered {
-        json::drop_unless_in_both(&mut trees, "spec.replicas");
-    }
+    replicas::judge(groups, &mut trees, entry);
     let rolling = trees.as_mut().map(|tree| json::split_off(tree, &[VERSION, INFRASTRUCTURE]));
     entry.rollout_fields.extend(fields::settings(rolling.as_ref()));
 
@@ -78,7 +76,7 @@ pub fn judge(groups: Sides<&Group>, history: &History, entry: &mut Entry) {
         entry.warn(WarningCode::RolloutScheduled, message);
     }
     trees.as_mut().map(json::drop_empty);
-    entry.in_place_fields.extend(fields::settings(trees.as_ref()));
+    entry.in_place_fields.extend(fields::contents(trees.as_ref()));
 }
 
 fn spelt(group: &Group) -> Json {

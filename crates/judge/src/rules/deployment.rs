@@ -3,7 +3,7 @@
 use capi_label_sync_api::Selector;
 use serde_json::Value as Json;
 
-use super::schedule::History;
+use super::{replicas, schedule::History};
 use crate::{
     fields,
     group::{Group, Sort},
@@ -48,8 +48,7 @@ pub fn judge(groups: Sides<&Group>, history: &History, entry: &mut Entry) {
     }
 
     let mut settings = groups.map(settings);
-    // Core keeps the count when a manifest has none.
-    json::drop_unless_in_both(&mut settings, "spec.replicas");
+    replicas::judge(groups, &mut settings, entry);
     history.judge(&mut settings, entry);
     entry.in_place_fields.extend(fields::settings(settings.as_ref()));
 

@@ -3,6 +3,7 @@
 pub mod control_plane;
 pub mod deployment;
 pub mod provider;
+mod replicas;
 mod schedule;
 
 pub use self::schedule::History;

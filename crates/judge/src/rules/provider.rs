@@ -3,10 +3,14 @@
 
 use serde_json::Value as Json;
 
+use super::replicas;
 use crate::{
     fields,
     group::{Group, Sort},
-    json, references,
+    json,
+    kubeadm::Config,
+    object::Object,
+    references,
     report::{Entry, FieldChange, WarningCode},
     sides::Sides,
 };
@@ -48,13 +52,23 @@ const FILLED_IN: [&str; 2] = ["spec.providerID", "spec.providerIDList"];
 
 pub fn judge(groups: Sides<&Group>, entry: &mut Entry) {
     let mut trees = groups.map(spelt);
-    json::drop_unless_in_both(&mut trees, "spec.replicas");
+    replicas::judge(groups, &mut trees, entry);
     if groups.new.is_rendered {
         let paths = [&FROM_TOPOLOGY[..], &["spec.template.spec.taints"]].concat();
         let known = trees.as_mut().map(|tree| json::split_off(tree, &paths));
         entry.in_place_fields.extend(fields::settings(known.as_ref()));
     }
     judge_trees(trees, None, entry);
+}
+
+/// Spells the `spec` of a KubeadmConfig, or of one made from a template, as its API server would store it. Any other object stays as it is.
+pub fn respell_kubeadm(trees: &mut Sides<Json>, objects: Sides<&Object>) {
+    if objects.new.id.kind.trim_end_matches("Template") == "KubeadmConfig" {
+        let specs = objects
+            .zip(trees.as_mut())
+            .map(|(it, tree)| Config::new(json::take(tree, "spec"), &it.api_version));
+        trees.as_mut().zip(specs.converted()).map(|(tree, spec)| json::put(tree, "spec", spec));
+    }
 }
 
 /// `trees` each have an object's `metadata` and `spec`.

@@ -13,7 +13,7 @@ use super::{
     spec::{DEFER, HOLD, Member},
     variables::Variables,
 };
-use crate::{fields::changed_keys, json, object::Object, references::Link, sides::Sides};
+use crate::{fields::changed_keys, json, object::Object, references::Link, schema::way_out, sides::Sides};
 
 pub struct Blueprint<'a> {
     pub side: &'a Side<'a>,
@@ -82,20 +82,31 @@ impl<'a> Blueprint<'a> {
         data
     }
 
-    /// What it can't be rendered without.
+    /// What it can't be rendered without, and the way out.
     pub fn lacks(&self) -> Option<String> {
         let class = &self.side.class_id;
-        if self.side.class.is_none() {
-            return Some(format!("{class} is not at hand on both sides"));
+        if let Some(namespace) = self.side.namesake_in {
+            return Some(format!(
+                "{class} is not at hand, but one of that name is in {namespace}. If that names no namespace, pass -n {}",
+                class.namespace
+            ));
         }
+        let Some(known) = &self.side.class else {
+            return Some(format!("{class} is not at hand on both sides. Add it with --with"));
+        };
         if self.role.is_none() {
-            return Some(format!("{class} has no worker class {:?}", self.member.class));
+            let names = known.roles.keys().filter_map(|role| match role {
+                Slot::Deployment(name) | Slot::Pool(name) => Some(name.as_str()),
+                Slot::Infrastructure | Slot::ControlPlane => None,
+            });
+            let name = &self.member.class;
+            return Some(format!("{class} has no worker class {name:?}: {}", way_out(name, names)));
         }
         self.templates().find_map(|(_, link, object)| match object {
-            None => Some(format!("{} of {class} is not at hand", link.id)),
+            None => Some(format!("{} of {class} is not at hand. Add it with --with", link.id)),
             // Core would have the API server convert it, which only its provider's webhook can do.
             Some(object) if Some(&object.api_version) != link.api_version.as_ref() => {
-                Some(format!("{} is not in the API version that {class} names", link.id))
+                Some(format!("{} is not in the API version that {class} names. Write it in that", link.id))
             }
             Some(_) => None,
         })

@@ -14,6 +14,7 @@ mod shape;
 mod side;
 mod slot;
 mod spec;
+mod spelling;
 mod templates;
 mod twins;
 mod variables;
@@ -22,6 +23,7 @@ mod workshop;
 
 pub use self::{
     class::{classes_differ, is_readable},
+    spelling::{CLASS, TOPOLOGY, check as check_spelling},
     whole::judge,
     workshop::Workshop,
 };

@@ -28,6 +28,8 @@ pub struct Side<'a> {
     pub class_id: Id,
     /// `None` unless both sides have theirs.
     pub class: Option<Rc<Class>>,
+    /// For a class that is missing, the namespace of one with its name.
+    pub namesake_in: Option<&'a str>,
     /// `builtin.cluster`.
     pub builtin: Json,
 }
@@ -37,7 +39,7 @@ impl<'a> Side<'a> {
         let topology = Topology::read(json).map_err(|cause| cluster.unreadable(cause))?;
         let class_id = class_of(json).unwrap_or_default();
         let builtin = builtins::of_cluster(json, &cluster.id, &class_id, &topology.version);
-        Ok(Self { cluster, objects, topology, class_id, class: None, builtin })
+        Ok(Self { cluster, objects, topology, class_id, class: None, namesake_in: None, builtin })
     }
 
     /// What core's webhook does before it stores the Cluster.

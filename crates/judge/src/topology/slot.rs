@@ -108,12 +108,7 @@ impl Case<'_, '_> {
                 .ok();
         };
         if !changed.is_empty() {
-            let way_out = if lacking.is_some() {
-                ". Give both sides the class and its templates, as by --with"
-            } else {
-                ""
-            };
-            let reason = format!("{} changed, and {obstacle}{way_out}", listed(&changed));
+            let reason = format!("{} changed, and {obstacle}", listed(&changed));
             self.run.ledger.cannot_judge(entry, self.cluster, reason);
             return None;
         }

@@ -102,7 +102,11 @@ impl Topology {
         }
         let version = written.version;
         Ok(Self {
-            version: if version.starts_with('v') { version } else { format!("v{version}") },
+            version: if version.is_empty() || version.starts_with('v') {
+                version
+            } else {
+                format!("v{version}")
+            },
             lists_variables: written.variables.is_some(),
             variables: by_name(written.variables.unwrap_or_default()),
             members,

@@ -7,7 +7,7 @@ use super::{
     patches::{Rendered, Rendering},
     shape::Slot,
 };
-use crate::{fields, group, json, kubeadm::Config, report::Entry, rules::provider, sides::Sides};
+use crate::{fields, group, json, report::Entry, rules::provider, sides::Sides};
 
 /// A control plane's own template is judged as the control plane. The error is why the others can't be.
 pub fn judge(slot: &Slot, renderings: Sides<&Rendering<'_>>, entry: &mut Entry) -> Result<(), String> {
@@ -24,7 +24,11 @@ pub fn judge(slot: &Slot, renderings: Sides<&Rendering<'_>>, entry: &mut Entry) 
         let Some(pair) = pair.both() else { continue };
         let kind = &pair.new.link.id.kind;
         let object = kind.trim_end_matches("Template");
-        let as_objects = || pair.map(|it| group::editable(&it.template));
+        let as_objects = || {
+            let mut trees = pair.map(|it| group::editable(&it.template));
+            provider::respell_kubeadm(&mut trees, pair.map(|it| it.object));
+            trees
+        };
         match (slot, part) {
             (Slot::ControlPlane, Part::Own) => {}
             (Slot::Infrastructure, _) => provider::judge_infrastructure(as_objects(), object, entry),
@@ -42,12 +46,9 @@ pub fn judge(slot: &Slot, renderings: Sides<&Rendering<'_>>, entry: &mut Entry) 
 /// Core makes a new template, and so rolls the group, for any difference in what the API server would store.
 fn as_stored(pair: Sides<&Rendered<'_>>) -> Result<Sides<Json>, String> {
     let mut templates = pair.map(|it| it.template.clone());
-    if pair.new.link.id.kind == "KubeadmConfigTemplate" {
-        let specs = pair.zip(templates.as_mut());
-        let specs =
-            specs.map(|(it, template)| Config::new(json::take(template, "spec"), &it.object.api_version));
-        templates.as_mut().zip(specs.converted()).map(|(template, spec)| json::put(template, "spec", spec));
-    } else if pair.map(|it| &it.object.api_version).differ() && templates.differ() {
+    provider::respell_kubeadm(&mut templates, pair.map(|it| it.object));
+    let is_kubeadm = pair.new.link.id.kind == "KubeadmConfigTemplate";
+    if !is_kubeadm && pair.map(|it| &it.object.api_version).differ() && templates.differ() {
         return Err(format!(
             "{} changes along with its API version, and only its provider knows whether that is more than spelling",
             pair.new.link.id

@@ -15,7 +15,7 @@ use super::{
 use crate::{
     error::Result,
     fields::{self, changed_keys},
-    object::Object,
+    object::{Id, Object},
     report::{Entry, FieldChange, Verdict, WarningCode},
     run::Run,
     sides::Sides,
@@ -81,7 +81,15 @@ fn find_classes<'a>(
         run.claim(&side.class_id);
         match side.objects.get(&side.class_id) {
             Some(class) if is_complete => side.class = Some(workshop.class(class)?),
-            _ => drop(run.unknown_classes.insert(side.class_id.namespace.clone())),
+            Some(_) => drop(run.unknown_classes.insert(side.class_id.namespace.clone())),
+            None => {
+                let Id { namespace, name, .. } = &side.class_id;
+                run.unknown_classes.insert(namespace.clone());
+                side.namesake_in = run.classes.get(name.as_str()).copied().filter(|it| it != namespace);
+                if side.namesake_in.is_some() {
+                    run.wanting_class.insert(name.clone(), &side.cluster.id);
+                }
+            }
         }
     }
     Ok(())
