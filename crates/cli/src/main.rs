@@ -19,9 +19,11 @@ mod run;
 mod status;
 mod table;
 
-use std::process::ExitCode;
+use std::{io, process::ExitCode};
 
+use anyhow::{Context, Result};
 use clap::{CommandFactory, Parser, Subcommand};
+use tokio::runtime::{Builder, Runtime};
 
 use crate::answer::Answer;
 
@@ -53,19 +55,33 @@ enum Command {
     Completions(completions::Args),
 }
 
-// The work is waiting on servers, and a thread for each core of a large host would only cost memory.
-#[tokio::main(worker_threads = 2)]
-async fn main() -> ExitCode {
-    let answer = match plugin::parse::<Cli>().command {
-        Command::Run(args) => run::run(&args).await,
-        Command::Release(args) => release::run(&args).await,
-        Command::Status(args) => status::run(&args).await,
-        Command::Explain(args) => explain::run(&args).await,
-        Command::Manifests(args) => manifests::run(&args),
-        Command::Diff(args) => diff::run(&args).await,
-        Command::Hash(args) => hash::run(&args),
-        Command::Completions(args) => completions::run(&args, Cli::command()),
-    };
+impl Command {
+    fn runtime(&self) -> io::Result<Runtime> {
+        if matches!(self, Self::Diff(_) | Self::Hash(_)) {
+            // Each thread reserves 64 MiB of address space, which counts under a memory cap.
+            return Builder::new_current_thread().enable_all().build();
+        }
+        // The work is waiting on servers, and a thread for each core of a large host would only cost memory.
+        Builder::new_multi_thread().worker_threads(2).enable_all().build()
+    }
+
+    async fn run(self) -> Result<Answer> {
+        match self {
+            Self::Run(args) => run::run(&args).await,
+            Self::Release(args) => release::run(&args).await,
+            Self::Status(args) => status::run(&args).await,
+            Self::Explain(args) => explain::run(&args).await,
+            Self::Manifests(args) => manifests::run(&args),
+            Self::Diff(args) => diff::run(&args).await,
+            Self::Hash(args) => hash::run(&args),
+            Self::Completions(args) => completions::run(&args, Cli::command()),
+        }
+    }
+}
+
+fn main() -> ExitCode {
+    let command = plugin::parse::<Cli>().command;
+    let answer = command.runtime().context("can't start").and_then(|runtime| runtime.block_on(command.run()));
     match answer {
         Ok(Answer::Fine) => ExitCode::SUCCESS,
         Ok(Answer::No) => ExitCode::from(1),

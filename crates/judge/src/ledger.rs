@@ -9,7 +9,7 @@ use crate::{
 };
 
 /// A policy's keys are listed for each group, so a small input can have a huge report.
-const MAX_WEIGHT: usize = 160 << 20;
+const MAX_WEIGHT: usize = 128 << 20;
 /// What an entry, and a line of one, weigh apart from their text.
 const ENTRY_WEIGHT: usize = 1024;
 const LINE_WEIGHT: usize = 256;

@@ -28,7 +28,7 @@ pub struct Room(usize);
 
 impl Default for Room {
     fn default() -> Self {
-        Self(288 << 20)
+        Self(224 << 20)
     }
 }
 

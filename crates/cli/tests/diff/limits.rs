@@ -78,6 +78,15 @@ fn a_report_that_would_be_huge_is_refused_within_a_gibibyte() {
 }
 
 #[test]
+fn policies_with_more_keys_than_a_plan_can_hold_are_refused() {
+    let labels: serde_json::Value = (0..256).map(|key| (format!("k{key}"), "a")).collect();
+    let full = policy("prod", &json!({"labels": labels}));
+    let policies: Vec<_> =
+        (0..118).map(|i| edit(&full, r#""name":"p""#, &format!(r#""name":"p{i}""#))).collect();
+    diff(GPU, policies.concat()).fails_with("have over 30000 keys");
+}
+
+#[test]
 fn a_render_that_runs_away_is_stopped_and_named() {
     let class = edit(CLASS, "m6i.{{ .size }}", "{{ range 9999999 }}{{ range 9999999 }}{{ end }}{{ end }}");
     let desk = pair(TOPOLOGY, edit(TOPOLOGY, "value: large", "value: small")).file("class.yaml", class);

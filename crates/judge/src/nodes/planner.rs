@@ -1,6 +1,6 @@
 //! The policies, Clusters and MachineHealthChecks of both sides, which every group is planned among.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use capi_label_sync_api::{
     GroupKind, Name, Namespace,
@@ -21,9 +21,11 @@ use crate::{
     sides::Sides,
 };
 
-/// For each side. These are in memory all at once, and the policies once more in each group's plan.
+/// In bytes, for each side. These are in memory all at once.
 const MAX_POLICIES: usize = 32 << 20;
-const MAX_OTHERS: usize = 64 << 20;
+const MAX_OTHERS: usize = 48 << 20;
+/// The keys of one namespace's policies. One group's plan may have them all, several times over.
+const MAX_KEYS: usize = 30_000;
 
 pub type PolicyId = (Namespace, Name);
 
@@ -74,8 +76,19 @@ impl Side {
             side.inventory.put(plan::Object::MachineHealthCheck(check));
         }
         let mut room = MAX_POLICIES;
+        let mut keys = BTreeMap::<_, usize>::new();
         for object in own.of_kind(Kind::Policy) {
-            side.add_policy(part(object, &["spec"], &mut room)?);
+            let policy: Policy = part(object, &["spec"], &mut room)?;
+            let spec = &policy.spec;
+            let count = keys.entry(&object.id.namespace).or_default();
+            *count +=
+                spec.labels.len() + spec.annotations.len() + spec.taints.len() + spec.restart_taints.len();
+            if *count > MAX_KEYS {
+                return Err(object.unreadable(format!(
+                    "the policies of its namespace have over {MAX_KEYS} keys: give diff some of them at a time"
+                )));
+            }
+            side.add_policy(policy);
         }
         Ok(side)
     }
