@@ -117,7 +117,7 @@ fn judge_object(run: &mut Run<'_>, id: &Id) -> Result<()> {
     if kind == Kind::HealthCheck && matches!(entry.verdict, Verdict::Added | Verdict::InPlace) {
         entry.warn(
             WarningCode::OutsideInput,
-            "no manifest shows which Machines it finds unhealthy, and has replaced",
+            "Machines that it finds unhealthy are replaced, and no manifest shows which those are",
         );
     }
     if is_pool { run.ledger.add_group(entry) } else { run.ledger.add_object(entry) }

@@ -60,7 +60,8 @@ fn judge_unseen(run: &Run<'_>, id: &Id, entry: &mut Entry) {
     }
     run.planner.judge_alone(policies, entry);
     entry.assume(
-        "the groups that this is meant for are not in the input, so it is judged by itself. To see which, compare with the cluster",
+        "the groups that this is meant for are not in the input, so it is judged by itself. Compare with \
+         the cluster to see them",
     );
     if shifts {
         entry.disruptive = true;
