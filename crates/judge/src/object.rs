@@ -8,8 +8,22 @@ use serde_json::Value as Json;
 use crate::{
     error::{Error, Result},
     json,
+    schema::nearest,
     sides::Sides,
 };
+
+/// The kinds that are told by their whole names, with their API groups.
+const NAMED_KINDS: [(&str, &str, Kind); 9] = [
+    (CORE_API_GROUP, "Cluster", Kind::Cluster),
+    (CORE_API_GROUP, "ClusterClass", Kind::ClusterClass),
+    (CORE_API_GROUP, "MachineDeployment", Kind::MachineDeployment),
+    (CORE_API_GROUP, "MachineSet", Kind::MachineSet),
+    (CORE_API_GROUP, "MachinePool", Kind::MachinePool),
+    (CORE_API_GROUP, "Machine", Kind::Machine),
+    (CORE_API_GROUP, "MachineHealthCheck", Kind::HealthCheck),
+    ("controlplane.cluster.x-k8s.io", "KubeadmControlPlane", Kind::ControlPlane),
+    ("addons.cluster.x-k8s.io", "NodeLabelPolicy", Kind::Policy),
+];
 
 /// What an object's kind alone says of the part that it plays. A reference can give it another.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -34,23 +48,25 @@ impl Kind {
     /// `None` for the kinds that are built into Kubernetes, which Cluster API makes no Machine from.
     pub fn of(api_version: &str, kind: &str) -> Option<Self> {
         let group = api_group(api_version);
+        if let Some((.., named)) = NAMED_KINDS.into_iter().find(|it| (it.0, it.1) == (group, kind)) {
+            return Some(named);
+        }
         let is_providers = group.strip_suffix(CORE_API_GROUP).is_some_and(|rest| rest.ends_with('.'));
-        Some(match (group, kind) {
-            (CORE_API_GROUP, "Cluster") => Self::Cluster,
-            (CORE_API_GROUP, "ClusterClass") => Self::ClusterClass,
-            (CORE_API_GROUP, "MachineDeployment") => Self::MachineDeployment,
-            (CORE_API_GROUP, "MachineSet") => Self::MachineSet,
-            (CORE_API_GROUP, "MachinePool") => Self::MachinePool,
-            (CORE_API_GROUP, "Machine") => Self::Machine,
-            (CORE_API_GROUP, "MachineHealthCheck") => Self::HealthCheck,
-            (CORE_API_GROUP, _) => Self::Provided,
-            ("addons.cluster.x-k8s.io", "NodeLabelPolicy") => Self::Policy,
+        Some(match group {
+            CORE_API_GROUP => Self::Provided,
             _ if is_providers && kind.ends_with("Template") => Self::Template,
             _ if is_providers && kind.ends_with("ControlPlane") => Self::ControlPlane,
             _ if is_providers => Self::Provided,
             _ if group.contains('.') && !group.ends_with(".k8s.io") => Self::Foreign,
             _ => return None,
         })
+    }
+
+    /// The kind that this one is a misspelling of. Taken for another object, it would look like a removal.
+    pub fn meant_by(api_version: &str, kind: &str) -> Option<&'static str> {
+        let in_group = NAMED_KINDS.into_iter().filter(|(group, ..)| *group == api_group(api_version));
+        let names = in_group.map(|(_, name, _)| name);
+        if names.clone().any(|name| name == kind) { None } else { nearest(kind, names) }
     }
 
     /// Whether it bears on some verdict even if nothing refers to it.

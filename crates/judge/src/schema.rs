@@ -182,12 +182,17 @@ fn unknown_field(schema: &Json, key: &str) -> Fault {
 
 /// What to do about a name that isn't among those that are known.
 pub(crate) fn way_out<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> String {
-    let start = |text: &str| text[..text.floor_char_boundary(64)].to_lowercase();
-    let distances = known.map(|it| (strsim::damerau_levenshtein(&start(name), &start(it)), it));
-    match distances.min().filter(|(distance, _)| *distance <= 2) {
-        Some((_, nearest)) => format!("write {nearest}, if that is what you meant"),
+    match nearest(name, known) {
+        Some(nearest) => format!("write {nearest}, if that is what you meant"),
         None => "correct it or remove it".to_owned(),
     }
+}
+
+/// The known name that is at most two slips away, whatever the case.
+pub(crate) fn nearest<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+    let start = |text: &str| text[..text.floor_char_boundary(64)].to_lowercase();
+    let distances = known.map(|it| (strsim::damerau_levenshtein(&start(name), &start(it)), it));
+    distances.min().filter(|(distance, _)| *distance <= 2).map(|(_, nearest)| nearest)
 }
 
 fn check_list(schema: &Json, items: &[Json], patterns: Patterns) -> Result<(), Fault> {

@@ -76,7 +76,7 @@ const POLICY: Rules = &[
     ("spec.clusterSelector|groupSelector|roles", Rule::Rendered),
 ];
 
-/// A MachineDeployment or policy that we can't read must not be skipped like another kind.
+/// A group, Cluster or policy that we can't read must not be skipped like another kind.
 pub fn check_type(object: &Node, api_version: &str, kind: &str) -> Result<(), Flaw> {
     let node = object.get("apiVersion").unwrap_or(object);
     if kind.eq_ignore_ascii_case("NodeLabelPolicy")
@@ -85,6 +85,12 @@ pub fn check_type(object: &Node, api_version: &str, kind: &str) -> Result<(), Fl
         return Err(node.flaw(format!(
             "no API server has {kind} of {api_version}: use NodeLabelPolicy of {POLICY_VERSION}"
         )));
+    }
+    if let Some(meant) = Kind::meant_by(api_version, kind) {
+        let node = object.get("kind").unwrap_or(object);
+        return Err(
+            node.flaw(format!("no API server has the kind {kind}: write {meant}, if that is what you meant"))
+        );
     }
     if kind != "MachineDeployment" {
         return Ok(());

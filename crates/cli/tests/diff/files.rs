@@ -157,6 +157,31 @@ fn a_flaw_is_reported_with_its_file_line_and_cause() {
 }
 
 #[test]
+fn a_misspelt_kind_is_an_error_and_not_another_object() {
+    let beside = |group: &str, kind: &str| {
+        diff(GPU, format!("apiVersion: {group}/v1alpha1\nkind: {kind}\nmetadata: {{name: x}}\n---\n{GPU}"))
+    };
+    for (group, kind, meant) in [
+        ("cluster.x-k8s.io", "MachineDeploymnet", "MachineDeployment"),
+        ("cluster.x-k8s.io", "MachinePools", "MachinePool"),
+        ("cluster.x-k8s.io", "cluster", "Cluster"),
+        ("controlplane.cluster.x-k8s.io", "KubeAdmControlplane", "KubeadmControlPlane"),
+        ("addons.cluster.x-k8s.io", "NodeLabelsPolicy", "NodeLabelPolicy"),
+    ] {
+        beside(group, kind)
+            .fails_with(&format!("new.yaml:2: no API server has the kind {kind}: write {meant},"));
+    }
+    for (group, kind) in [
+        ("cluster.x-k8s.io", "MachineDrainRule"),
+        ("controlplane.cluster.x-k8s.io", "KubeadmControlPlaneTemplate"),
+        ("addons.cluster.x-k8s.io", "HelmChartProxy"),
+        ("example.com", "Clusters"),
+    ] {
+        beside(group, kind).exits(0);
+    }
+}
+
+#[test]
 fn a_line_in_a_stream_of_json_counts_from_the_top_of_the_file() {
     let bad = patched(&json!({"metadata": {"labels": {"a": 1}}}));
     Desk::new().pipe(&format!("{{}}\n{{\n}}\n{bad}"), "hash -").fails_with("standard input:4: ");

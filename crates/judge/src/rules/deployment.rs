@@ -106,8 +106,9 @@ pub fn rejection(old: Option<&Group>, new: &Group) -> Option<String> {
     }
     if let Some(old) = old.filter(|old| old.view.cluster != new.view.cluster) {
         return Some(format!(
-            "spec.clusterName can't change from {} to {}",
-            old.view.cluster, new.view.cluster
+            "spec.clusterName can't change from {:?} to {:?}",
+            old.view.cluster.as_str(),
+            new.view.cluster.as_str()
         ));
     }
     // If OLD was turned down, it doesn't show what is running.
