@@ -9,6 +9,7 @@ use crate::{
     error::{Error, Result},
     json,
     object::{Id, Kind, Object},
+    sides::Sides,
 };
 
 /// Where `v1beta2` has the fields of a MachineDeployment, MachineSet or MachinePool.
@@ -205,6 +206,10 @@ pub fn editable(object: &Json) -> Json {
     json::put(&mut tree, "metadata", metadata(&object["metadata"]));
     json::put(&mut tree, "spec", object["spec"].clone());
     tree
+}
+
+pub fn editable_trees(objects: Sides<&Object>) -> Result<Sides<Json>> {
+    objects.try_map(|object| Ok(editable(&object.json()?)))
 }
 
 fn metadata(written: &Json) -> Json {

@@ -154,7 +154,7 @@ pub fn both_or_remark(
         }
         _ => {}
     }
-    objects.both().map(|both| both.try_map(|object| Ok(group::editable(&object.json()?)))).transpose()
+    objects.both().map(group::editable_trees).transpose()
 }
 
 /// Without kubectl's note of the last apply, we can't know whether the tool in use would drop a field.

@@ -17,6 +17,11 @@ pub fn items(json: &Json) -> impl Iterator<Item = &Json> {
     json.as_array().into_iter().flatten()
 }
 
+/// The values of a map, or the items of a list.
+pub fn children(json: &Json) -> impl Iterator<Item = &Json> {
+    json.as_object().into_iter().flat_map(Map::values).chain(items(json))
+}
+
 pub fn items_mut<'a>(json: &'a mut Json, path: &str) -> impl Iterator<Item = &'a mut Json> + use<'a> {
     at_mut(json, path).and_then(Json::as_array_mut).into_iter().flatten()
 }
@@ -148,11 +153,12 @@ pub fn decode<T: DeserializeOwned>(json: &Json) -> Result<T, String> {
 }
 
 /// Core's webhooks do this to a Kubernetes version before anything is stored.
+pub fn with_leading_v(version: &str) -> String {
+    if version.is_empty() || version.starts_with('v') { version.to_owned() } else { format!("v{version}") }
+}
+
 pub fn add_leading_v(json: &mut Json, path: &str) {
-    if let Some(Json::String(version)) = at_mut(json, path)
-        && !version.is_empty()
-        && !version.starts_with('v')
-    {
-        version.insert(0, 'v');
+    if let Some(Json::String(version)) = at_mut(json, path) {
+        *version = with_leading_v(version);
     }
 }

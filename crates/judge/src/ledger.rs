@@ -78,21 +78,19 @@ impl Ledger {
         for entries in [&mut self.other_groups, &mut self.other_objects] {
             entries.sort_by(|a, b| (&a.namespace, &a.cluster).cmp(&(&b.namespace, &b.cluster)));
         }
-        let entries = || self.machine_deployments.iter().chain(&self.other_groups).chain(&self.other_objects);
-        let verdict = entries().map(overall).max().unwrap_or_default();
-        let disruptive = entries().any(|entry| entry.disruptive);
-        let assumed =
-            entries().flat_map(|entry| &entry.warnings).chain(&warnings).any(|it| it.code.is_assumption());
-        Report {
-            verdict,
-            disruptive,
-            assumed,
+        let mut report = Report {
             machine_deployments: self.machine_deployments,
             other_groups: self.other_groups,
             other_objects: self.other_objects,
             unjudged: self.unjudged.into_iter().collect(),
             warnings,
-        }
+            ..Report::default()
+        };
+        report.verdict = report.entries().map(overall).max().unwrap_or_default();
+        let disruptive = report.entries().any(|entry| entry.disruptive);
+        let assumed = (report.entries().flat_map(|entry| &entry.warnings).chain(&report.warnings))
+            .any(|it| it.code.is_assumption());
+        Report { disruptive, assumed, ..report }
     }
 }
 

@@ -96,7 +96,7 @@ fn judge_object(run: &mut Run<'_>, id: &Id) -> Result<()> {
     if let Some(flaw) = objects.into_iter().flatten().find_map(Object::flaw).filter(|_| !is_pool) {
         entry.assume(format!("nothing at hand refers to it, and it is not looked at: {flaw}"));
     } else if let Some(objects) = objects.both() {
-        let trees = objects.try_map(|object| Ok(group::editable(&object.json()?)))?;
+        let trees = group::editable_trees(objects)?;
         if is_pool {
             provider::judge_trees(trees, None, &mut entry);
         } else if !trees.as_ref().map(|tree| &tree["spec"]).differ() || kind == Kind::HealthCheck {

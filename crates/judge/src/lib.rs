@@ -41,7 +41,7 @@ pub use comparison::Comparison;
 pub use error::Error;
 pub use group::template_hash;
 pub use live::Live;
-pub use object::{Id, Kind, Object, Objects};
+pub use object::{Id, Kind, Object, Objects, POLICY_GROUP, POLICY_VERSION};
 pub use references::{Link, links, needs};
 pub use schema::{Fault, Step, policy_fault};
 pub use sides::Sides;

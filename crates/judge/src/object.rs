@@ -12,6 +12,9 @@ use crate::{
     sides::Sides,
 };
 
+pub const POLICY_GROUP: &str = "addons.cluster.x-k8s.io";
+pub const POLICY_VERSION: &str = "addons.cluster.x-k8s.io/v1alpha1";
+
 /// The kinds that are told by their whole names, with their API groups.
 const NAMED_KINDS: [(&str, &str, Kind); 9] = [
     (CORE_API_GROUP, "Cluster", Kind::Cluster),
@@ -22,7 +25,7 @@ const NAMED_KINDS: [(&str, &str, Kind); 9] = [
     (CORE_API_GROUP, "Machine", Kind::Machine),
     (CORE_API_GROUP, "MachineHealthCheck", Kind::HealthCheck),
     ("controlplane.cluster.x-k8s.io", "KubeadmControlPlane", Kind::ControlPlane),
-    ("addons.cluster.x-k8s.io", "NodeLabelPolicy", Kind::Policy),
+    (POLICY_GROUP, "NodeLabelPolicy", Kind::Policy),
 ];
 
 /// What an object's kind alone says of the part that it plays. A reference can give it another.

@@ -12,6 +12,7 @@ use crate::{
     json,
     kubeadm::{Config, INIT, JOIN},
     nodes::{Obstacle, Planned},
+    object::POLICY_VERSION,
     report::{Alternative, Entry, LabelChange, WarningCode},
     sides::Sides,
 };
@@ -191,7 +192,7 @@ impl<'a> Recipe<'a> {
         let meta = &group.view.meta;
         (!lists.is_empty()).then(|| {
             format!(
-                "apiVersion: addons.cluster.x-k8s.io/v1alpha1\n\
+                "apiVersion: {POLICY_VERSION}\n\
                  kind: NodeLabelPolicy\n\
                  metadata: {{name: \"{name}-node-labels\", namespace: {namespace:?}}}\n\
                  spec:\n  \

@@ -61,8 +61,7 @@ pub(crate) fn links_under(json: &Json, namespace: &str) -> Vec<Link> {
     if let Some(link) = Link::read(json, namespace) {
         return vec![link];
     }
-    let fields = json.as_object().into_iter().flat_map(|fields| fields.values());
-    fields.chain(json::items(json)).flat_map(|child| links_under(child, namespace)).collect()
+    json::children(json).flat_map(|child| links_under(child, namespace)).collect()
 }
 
 /// Writes the reference at `path` as text, with no more than counts: its group, kind and name.

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use crate::{object::Id, sides::Sides};
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Report {
     pub verdict: Verdict,

@@ -5,13 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Result, bail};
 use capi_label_sync_api::names::{self, CORE_API_GROUP};
 use capi_label_sync_judge::{
-    Id, Kind, Link, Object, Objects, links, needs,
+    Id, Kind, Link, Object, Objects, POLICY_GROUP, POLICY_VERSION, links, needs,
     report::{Warning, WarningCode},
 };
 use kube::Client;
 
 use super::catalog::{Catalog, Failure, Listing};
-use crate::input::POLICY_VERSION;
 
 pub struct Request<'a> {
     pub file: &'a Objects,
@@ -123,7 +122,7 @@ impl Request<'_> {
         let is_wide = self.file.iter().any(|it| !matches!(it.kind, Kind::MachineDeployment | Kind::Foreign));
         for &namespace in &namespaces {
             for namespace in [namespace, Some(self.global_policy_namespace)] {
-                let policies = Listing::any("addons.cluster.x-k8s.io", "NodeLabelPolicy", namespace);
+                let policies = Listing::any(POLICY_GROUP, "NodeLabelPolicy", namespace);
                 wanted.add(
                     Listing { api_version: Some(POLICY_VERSION.to_owned()), ..policies },
                     Need::Optional,

@@ -8,7 +8,6 @@ use std::{
 use capi_label_sync_judge::report::{Entry, FieldChange, LabelChange, Report, Verdict};
 
 use super::words;
-use crate::output::Printable;
 
 /// GitHub takes 65,536 characters.
 const MAX_LENGTH: usize = 60_000;
@@ -112,7 +111,7 @@ fn prose(text: &str) -> String {
 fn code(text: &str) -> String {
     let kept = &text[..text.floor_char_boundary(MAX_CODE)];
     let ellipsis = if kept.len() < text.len() { "…" } else { "" };
-    let kept = Printable(kept.replace('\n', "\\n")).to_string();
+    let kept = words::line(kept);
     let longest_run = kept.split(|c| c != '`').map(str::len).max().unwrap_or_default();
     let fence = "`".repeat(longest_run + 1);
     let pad = if longest_run > 0 { " " } else { "" };

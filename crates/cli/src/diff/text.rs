@@ -5,7 +5,7 @@ use std::fmt::{self, Display, Formatter};
 use anstyle::Style;
 use capi_label_sync_judge::report::{Entry, FieldChange, LabelChange, Report, Verdict, Warning};
 
-use super::words;
+use super::words::{self, line};
 use crate::output::{BAD, BOLD, DIM, GOOD, Printable, WARN};
 
 pub struct Text<'a>(pub &'a Report);
@@ -85,11 +85,6 @@ fn section(f: &mut Formatter<'_>, heading: &str, lines: impl Iterator<Item = Str
         writeln!(f, "    {line}")?;
     }
     Ok(())
-}
-
-/// Text from the input can't start a line of its own, and so pass for ours.
-fn line(text: &str) -> String {
-    Printable(text.replace('\n', "\\n")).to_string()
 }
 
 fn field(change: &FieldChange) -> String {

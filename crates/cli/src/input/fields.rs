@@ -1,11 +1,9 @@
 //! Checks the fields that decide an answer, while their lines are still known.
 
 use capi_label_sync_api::{LabelKey, LabelValue, names::CORE_API_GROUP};
-use capi_label_sync_judge::{Kind, Step, policy_fault};
+use capi_label_sync_judge::{Kind, POLICY_VERSION, Step, policy_fault};
 use capi_label_sync_yaml::{Flaw, Node, Value};
 use serde_json::Value as Json;
-
-pub const POLICY_VERSION: &str = "addons.cluster.x-k8s.io/v1alpha1";
 
 /// What a field must hold, if it is there.
 #[derive(Clone, Copy)]

@@ -80,16 +80,15 @@ impl Engine {
             return Err(format!("it is over {} KiB", MAX_SOURCE >> 10));
         }
         self.spend(source.len() * fuel::PARSED_BYTE)?;
-        let name = self.compiled.len().to_string();
-        let (trees, reads) = compile::compile(source, &name).map_err(explain)?;
-        let mut templates = std::mem::replace(&mut self.templates, Template::new(""));
-        self.cached += source.len();
-        if self.cached > MAX_CACHED {
+        if self.cached + source.len() > MAX_CACHED {
             self.templates = library(&self.fuel);
             self.compiled.clear();
             self.cached = 0;
-            return self.compile(source);
         }
+        let name = self.compiled.len().to_string();
+        let (trees, reads) = compile::compile(source, &name).map_err(explain)?;
+        self.cached += source.len();
+        let mut templates = std::mem::replace(&mut self.templates, Template::new(""));
         for (name, tree) in trees {
             templates = templates.add_parse_tree(&name, tree);
         }

@@ -21,7 +21,7 @@ use crate::{
 /// Notes the causes, and hides the values that come from a variable named like a credential.
 pub fn explain(renderings: Sides<&Rendering<'_>>, entry: &mut Entry) -> Result<()> {
     let data = renderings.map(|it| &it.data);
-    for part in [Part::Own, Part::Bootstrap, Part::Infrastructure] {
+    for part in Part::ALL {
         let Some(pair) = renderings.map(|it| it.templates.get(&part)).both() else { continue };
         let is_its = |change: &FieldChange| match &change.object {
             Some(object) => pair.new.link.id.kind.starts_with(object),

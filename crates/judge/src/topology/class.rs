@@ -32,6 +32,10 @@ pub enum Part {
     Infrastructure,
 }
 
+impl Part {
+    pub const ALL: [Self; 3] = [Self::Own, Self::Bootstrap, Self::Infrastructure];
+}
+
 /// Where `v1beta2` has each reference, and then `v1beta1`.
 const REFERENCES: [(Part, &str); 8] = [
     (Part::Own, "templateRef"),

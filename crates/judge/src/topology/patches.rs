@@ -185,6 +185,5 @@ fn can_be_made(path: &Pointer, whole: &Json) -> bool {
 }
 
 fn depth(json: &Json) -> usize {
-    let fields = json.as_object().into_iter().flat_map(|fields| fields.values());
-    fields.chain(json::items(json)).map(|child| 1 + depth(child)).max().unwrap_or_default()
+    json::children(json).map(|child| 1 + depth(child)).max().unwrap_or_default()
 }

@@ -100,13 +100,8 @@ impl Topology {
                 }
             }
         }
-        let version = written.version;
         Ok(Self {
-            version: if version.is_empty() || version.starts_with('v') {
-                version
-            } else {
-                format!("v{version}")
-            },
+            version: json::with_leading_v(&written.version),
             lists_variables: written.variables.is_some(),
             variables: by_name(written.variables.unwrap_or_default()),
             members,

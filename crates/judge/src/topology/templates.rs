@@ -11,7 +11,7 @@ use crate::{fields, group, json, report::Entry, rules::provider, sides::Sides};
 
 /// A control plane's own template is judged as the control plane. The error is why the others can't be.
 pub fn judge(slot: &Slot, renderings: Sides<&Rendering<'_>>, entry: &mut Entry) -> Result<(), String> {
-    for part in [Part::Own, Part::Bootstrap, Part::Infrastructure] {
+    for part in Part::ALL {
         let pair = renderings.map(|it| it.templates.get(&part));
         let kinds = pair.map(|it| it.map(|it| (&it.link.id.group, &it.link.id.kind)));
         if kinds.differ() {
