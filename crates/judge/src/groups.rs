@@ -121,18 +121,35 @@ fn judge_linked(run: &mut Run<'_>, sort: Sort, id: &Id, entry: &mut Entry) -> Re
             provider::respell_kubeadm(&mut trees, objects);
             provider::judge_trees(trees, Some(&format!("{}/{}", id.kind, id.name)), entry);
         }
-    } else if let Some(objects) = objects.both().filter(|it| it.old.api_version == it.new.api_version) {
-        let mut specs = objects.try_map(|object| Ok(json::take(&mut object.json()?, "spec")))?;
-        specs.as_mut().map(json::drop_empty);
-        if specs.differ() {
-            let message = format!(
-                "{id} changed under the same name. That replaces no Machine and reaches only later ones, if its \
-                 provider allows the edit at all"
-            );
-            entry.warn(WarningCode::TemplateEdited, message);
-        }
+    } else if let Some(message) = template_warning(id, objects)? {
+        entry.warn(WarningCode::TemplateEdited, message);
     }
     Ok(())
+}
+
+/// Core goes by a template's name alone, so what becomes of the template matters only to later Machines.
+fn template_warning(id: &Id, objects: Sides<Option<&Object>>) -> Result<Option<String>> {
+    let Some(objects) = objects.both() else {
+        return Ok(objects.old.map(|_| {
+            format!(
+                "the group still refers to {id}, and NEW lacks it. Deleting it replaces no Machine, but no new \
+                 one can be made: put it back"
+            )
+        }));
+    };
+    let mut specs = objects.try_map(|object| Ok(json::take(&mut object.json()?, "spec")))?;
+    specs.as_mut().map(json::drop_empty);
+    let doubt = if objects.map(|it| &it.api_version).differ() {
+        ", unless its new API version only spells it otherwise"
+    } else {
+        ""
+    };
+    Ok(specs.differ().then(|| {
+        format!(
+            "{id} changed under the same name{doubt}. That replaces no Machine and reaches only later ones, if \
+             its provider allows the edit at all"
+        )
+    }))
 }
 
 /// The editable parts of an object that is referred to on both sides. If a side lacks it, says what that means.

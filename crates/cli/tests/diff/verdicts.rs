@@ -142,3 +142,17 @@ fn a_template_edited_under_its_own_name_rolls_nothing_and_gets_a_warning() {
         .exits(0)
         .says("Metal3MachineTemplate prod/gpu changed under the same name");
 }
+
+#[test]
+fn a_template_in_use_gets_a_warning_when_it_goes_or_changes_along_with_its_api_version() {
+    let template = object("infrastructure.cluster.x-k8s.io", "Metal3MachineTemplate", "{image: a}");
+    let old = GPU.to_owned() + &template;
+    diff(&old, GPU).exits(0).says("still refers to Metal3MachineTemplate prod/gpu, and NEW lacks it");
+    assert_eq!(group(GPU, &old)["warnings"], json!([]));
+
+    let moved = GPU.to_owned() + &edit(&template, "v1beta1", "v1beta2");
+    assert_eq!(group(&old, &moved)["warnings"], json!([]));
+    diff(&old, edit(&moved, "image: a", "image: b"))
+        .exits(0)
+        .says("changed under the same name, unless its new API version only spells it otherwise");
+}
