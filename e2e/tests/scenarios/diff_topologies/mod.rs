@@ -169,6 +169,48 @@ async fn machine_sets(lab: &Lab, workers: usize, mark: Option<&str>) -> Result<B
     Ok(counts)
 }
 
+/// What the input lacks comes from the cluster: the class for an edited Cluster, and the Clusters of an edited class.
+async fn partial_inputs_agree(lab: &Lab, whole: &BTreeSet<String>) -> Result<()> {
+    let is_cluster = |part: &&str| *part == "cluster";
+    let (cluster, class): (Vec<_>, Vec<_>) = fleet::PARTS.into_iter().partition(is_cluster);
+    // Each of these takes both its Cluster and its class.
+    let needs_both = ["to-v1beta2", "default-written-again"];
+    for (mut edits, parts) in [(edits_of_topologies(Timestamp::now()), cluster), (edits_of_classes(), class)]
+    {
+        edits.retain(|edit| !needs_both.contains(&edit.new.name()));
+        let objects = edits.iter().flat_map(|edit| parts.iter().map(|part| edit.new.part(part)));
+        let found = rollouts(lab, &[&file(lab, "partial.yaml", objects)?]).await?;
+        let is_edited = |name: &&String| edits.iter().any(|it| name.split('/').next() == Some(it.new.name()));
+        let expected: BTreeSet<_> = whole.iter().filter(is_edited).cloned().collect();
+        ensure!(!expected.is_empty() && found == expected, "given {parts:?}: {found:?}, not {expected:?}");
+    }
+    Ok(())
+}
+
+async fn a_global_taint_disrupts_each_worker(lab: &Lab, workers: usize) -> Result<()> {
+    let policy = json!({
+        "apiVersion": "addons.cluster.x-k8s.io/v1alpha1",
+        "kind": "NodeLabelPolicy",
+        "metadata": {"name": "evict", "namespace": Lab::SYSTEM_NAMESPACE},
+        "spec": {
+            "groupSelector": {"matchExpressions": [{"key": "cluster.x-k8s.io/cluster-name", "operator": "Exists"}]},
+            "taints": [{"key": "example.com/evict", "effect": "NoExecute"}],
+        },
+    });
+    let policy = file(lab, "global.yaml", [&policy])?;
+    let report =
+        lab.cli(&["diff", &policy, "-o", "json", "--fail-on", "disruption"]).await?.exits(1)?.json()?;
+    let groups = ["machineDeployments", "otherGroups"].map(|member| report[member].as_array());
+    let hit = groups.into_iter().flatten().flatten().filter(|group| {
+        group["kind"] == "MachineDeployment"
+            && group["namespace"] == lab.namespace()
+            && group["disruptive"] == true
+    });
+    let hit = hit.count();
+    ensure!(hit == workers, "{hit} of {workers} workers are disrupted: {report:#}");
+    Ok(())
+}
+
 async fn diff_predicts_what_core_does_with_each_topology_and_class_edit(lab: &Lab) -> Result<()> {
     const PATIENCE: Duration = Duration::from_mins(4);
     let _managers = Kubeadm::start(lab.management()).await?;
@@ -196,6 +238,8 @@ async fn diff_predicts_what_core_does_with_each_topology_and_class_edit(lab: &La
     let new = write(lab, "new.yaml", edits.iter().map(|edit| &edit.new))?;
     let by_files = rollouts(lab, &[&old, &new]).await?;
     let by_cluster = rollouts(lab, &[&new]).await?;
+    partial_inputs_agree(lab, &by_cluster).await?;
+    a_global_taint_disrupts_each_worker(lab, workers).await?;
     lab.kubectl(&["apply", "-f", &new]).succeeds().await?;
 
     let agrees = async || {
