@@ -189,15 +189,13 @@ async fn partial_inputs_agree(lab: &Lab, whole: &BTreeSet<String>) -> Result<()>
 
 async fn a_global_taint_disrupts_each_worker(lab: &Lab, workers: usize) -> Result<()> {
     let policy = json!({
-        "apiVersion": "addons.cluster.x-k8s.io/v1alpha1",
-        "kind": "NodeLabelPolicy",
-        "metadata": {"name": "evict", "namespace": Lab::SYSTEM_NAMESPACE},
+        "metadata": {"namespace": Lab::SYSTEM_NAMESPACE},
         "spec": {
             "groupSelector": {"matchExpressions": [{"key": "cluster.x-k8s.io/cluster-name", "operator": "Exists"}]},
             "taints": [{"key": "example.com/evict", "effect": "NoExecute"}],
         },
     });
-    let policy = file(lab, "global.yaml", [&policy])?;
+    let policy = file(lab, "global.yaml", [&Kind::POLICY.manifest(Current, "evict", policy)])?;
     let report =
         lab.cli(&["diff", &policy, "-o", "json", "--fail-on", "disruption"]).await?.exits(1)?.json()?;
     let groups = ["machineDeployments", "otherGroups"].map(|member| report[member].as_array());
