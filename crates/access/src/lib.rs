@@ -22,6 +22,7 @@ mod management;
 mod meter;
 #[doc(hidden)]
 pub mod patch;
+mod provenance;
 mod seen;
 #[doc(hidden)]
 pub mod tested;

@@ -87,6 +87,10 @@ impl Workload {
         Ok(Self { nodes: Api::all_with(client, &ApiResource::erase::<NodeObject>(&())) })
     }
 
+    pub(crate) fn client(&self) -> kube::Client {
+        self.nodes.clone().into_client()
+    }
+
     /// Never ends. After `Down` it tries again by itself, and `Listed` says that it is back.
     pub fn watch_nodes(&self) -> BoxStream<'static, NodeEvent> {
         let tracker = Tracker {

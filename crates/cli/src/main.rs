@@ -10,6 +10,7 @@ mod diff;
 mod explain;
 mod fleet;
 mod hash;
+mod import;
 mod input;
 mod manifests;
 mod output;
@@ -48,6 +49,7 @@ enum Command {
     Run(run::Args),
     Status(status::Args),
     Explain(explain::Args),
+    Import(import::Args),
     Release(release::Args),
     Manifests(manifests::Args),
     Diff(diff::Args),
@@ -68,6 +70,7 @@ impl Command {
     async fn run(self) -> Result<Answer> {
         match self {
             Self::Run(args) => run::run(&args).await,
+            Self::Import(args) => import::run(&args).await,
             Self::Release(args) => release::run(&args).await,
             Self::Status(args) => status::run(&args).await,
             Self::Explain(args) => explain::run(&args).await,

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use capi_label_sync_api::view::Node;
 use capi_label_sync_api::{Effect, LabelKey, TaintId};
 
 /// One thing that a Node can be given.
@@ -14,6 +15,15 @@ pub enum NodeKey {
 }
 
 impl NodeKey {
+    /// The value that a Node has for it.
+    pub fn on<'a>(&self, node: &'a Node) -> Option<&'a str> {
+        match self {
+            Self::Label(key) => node.label(key),
+            Self::Annotation(key) => node.annotation(key),
+            Self::Taint(id) | Self::RestartTaint(id) => node.taint(id).map(|taint| taint.value.as_str()),
+        }
+    }
+
     /// `None` is a value that is not there. Repairing drift and a new Node's first sync are no such change.
     pub fn is_disruptive(&self, old: Option<&str>, new: Option<&str>) -> bool {
         match self {

@@ -12,6 +12,8 @@
 //! An item that is hidden from these docs is for this project's own crates, and may change in any release.
 
 mod absence;
+#[doc(hidden)]
+pub mod adoption;
 mod change;
 mod contest;
 mod deletions;
@@ -36,6 +38,8 @@ mod refusal;
 mod release;
 mod source;
 mod summary;
+#[doc(hidden)]
+pub mod trail;
 
 pub use absence::Absence;
 pub use change::{Edit, MachineChange, NodeChange};
@@ -59,11 +63,12 @@ pub use inventory::Inventory;
 pub use issue::{Class, Issue, Kept, LinkFault, LinkFaultKind, Paused, Resource};
 /// Another name for [`Member`].
 pub use member::Member as Subject;
-pub use member::{Context, Member, Membership, Outcome, Plan, Verdict, plan, would_change};
 #[doc(hidden)]
 pub use member::{
-    Given, Impact, NodeWrite, Precondition, Setbacks, Trial, given_extras, mark_released, take_back, trials,
+    Attribution, Given, Impact, NodeWrite, Precondition, Setbacks, Trial, given_extras, mark_released,
+    take_back, trials,
 };
+pub use member::{Context, Member, Membership, Outcome, Plan, Verdict, plan, would_change};
 #[doc(hidden)]
 pub use near_miss::is_near_miss;
 pub use nodes::{NodeLookup, Nodes};

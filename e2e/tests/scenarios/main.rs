@@ -18,6 +18,7 @@ mod explain;
 mod faults;
 mod group_kinds;
 mod group_labels;
+mod import;
 mod install;
 mod keys;
 mod lab_itself;
@@ -26,6 +27,7 @@ mod manifests;
 mod manual;
 mod missing_policy;
 mod monitoring;
+mod on_call;
 mod pause;
 mod policies;
 mod policy_schema;
@@ -42,6 +44,7 @@ mod sources;
 mod startup_gate;
 mod status;
 mod tenants;
+mod trail;
 mod unmatched;
 
 use std::process::ExitCode;
@@ -67,11 +70,13 @@ fn main() -> anyhow::Result<ExitCode> {
         faults::scenarios(),
         group_kinds::scenarios(),
         group_labels::scenarios(),
+        import::scenarios(),
         install::scenarios(),
         lab_itself::scenarios(),
         magnum::scenarios(),
         missing_policy::scenarios(),
         monitoring::scenarios(),
+        on_call::scenarios(),
         pause::scenarios(),
         policies::scenarios(),
         policy_schema::scenarios(),
@@ -87,6 +92,7 @@ fn main() -> anyhow::Result<ExitCode> {
         startup_gate::scenarios(),
         status::scenarios(),
         tenants::scenarios(),
+        trail::scenarios(),
         unmatched::scenarios(),
     ];
     capi_label_sync_e2e::run(topics.into_iter().flatten())

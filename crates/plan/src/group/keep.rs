@@ -92,11 +92,17 @@ impl GroupPlan {
         self.offers.role_unsettled && (key.domain() == Some(names::ROLE_DOMAIN) || *key == names::MAGNUM_ROLE)
     }
 
+    /// The strongest policy whose `prune` has this key.
+    pub(crate) fn pruned_by(&self, key: &LabelKey) -> Option<&PolicyRef> {
+        let mut live = self.selected.iter().filter(|selected| selected.live);
+        let pruner = live.find(|selected| selected.policy.spec.prune.iter().any(|it| it.matches(key)))?;
+        Some(&pruner.id)
+    }
+
     /// Whether a stray with this key is removed.
     pub(crate) fn prunes(&self, key: &LabelKey) -> bool {
-        let mut live = self.selected.iter().filter(|selected| selected.live);
         self.inputs.unreadable.is_empty()
-            && live.any(|selected| selected.policy.spec.prune.iter().any(|pattern| pattern.matches(key)))
+            && self.pruned_by(key).is_some()
             && !self.trials.iter().any(|(_, trial)| trial.offers.labels.contains_key(key))
             && !self.is_unsettled_role(key)
     }

@@ -4,6 +4,7 @@
 //! into the next write to each side. `ledger` and `extras` do the same for annotations and taints. Every Node
 //! edit passes through `Draft`, which holds it back or lets it go.
 
+mod attribution;
 mod context;
 mod decide;
 mod draft;
@@ -24,6 +25,7 @@ mod step;
 mod take_back;
 mod trial;
 
+pub use self::attribution::Attribution;
 pub use self::context::Context;
 pub(crate) use self::extra::Extra;
 pub use self::given::{Given, given_extras};

@@ -1,0 +1,1 @@
+//! Who wrote the keys of each Node.

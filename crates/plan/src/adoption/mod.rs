@@ -1,0 +1,1 @@
+//! Which of the keys that people put on Nodes by hand a policy can take over.

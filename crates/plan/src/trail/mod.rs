@@ -1,0 +1,1 @@
+//! What changed on the Nodes of a group, for Events and its report.
