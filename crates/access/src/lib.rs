@@ -22,6 +22,7 @@ mod management;
 mod meter;
 #[doc(hidden)]
 pub mod patch;
+mod pods;
 mod provenance;
 mod seen;
 #[doc(hidden)]

@@ -160,10 +160,24 @@ pub(crate) async fn list<T>(
     selector: Option<&str>,
     decode: impl Fn(&Raw) -> Option<T>,
 ) -> Result<Vec<Seen<T>>, Error> {
+    let mut all = Vec::new();
+    let keep = |raw: &Raw| {
+        all.push(raw.seen(decode(raw)));
+        Ok(())
+    };
+    for_each_listed(api, selector, keep).await?;
+    Ok(all)
+}
+
+/// As [`list`], with only one page in memory.
+pub(crate) async fn for_each_listed(
+    api: &Api<Raw>,
+    selector: Option<&str>,
+    mut each: impl FnMut(&Raw) -> Result<(), Failure>,
+) -> Result<(), Error> {
     let mut sizes = PAGE_SIZES.into_iter();
     let mut params = ListParams { limit: sizes.next(), ..ListParams::default() };
     params.label_selector = selector.map(str::to_owned);
-    let mut all = Vec::new();
     loop {
         let page = match api.list(&params).await.map_err(Error::from) {
             Err(error) if error.failure == Failure::TooLarge => {
@@ -172,10 +186,10 @@ pub(crate) async fn list<T>(
             }
             page => page?,
         };
-        all.extend(page.items.iter().map(|raw| raw.seen(decode(raw))));
+        page.items.iter().try_for_each(&mut each)?;
         params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
         if params.continue_token.is_none() {
-            return Ok(all);
+            return Ok(());
         }
     }
 }

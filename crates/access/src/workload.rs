@@ -55,8 +55,28 @@ fn down(failure: Failure, detail: impl std::fmt::Display) -> NodeEvent {
 impl Management {
     /// Prepares a connection from the Cluster's kubeconfig Secret. The workload cluster isn't contacted yet.
     pub async fn workload(&self, namespace: &Namespace, cluster: &Name) -> Result<Workload, LinkFault> {
+        self.workload_from(&SECRET_SUFFIXES, namespace, cluster).await
+    }
+
+    /// As [`Self::workload`], from Cluster API's own Secret even where there is one with fewer rights.
+    #[doc(hidden)]
+    pub async fn workload_as_admin(
+        &self,
+        namespace: &Namespace,
+        cluster: &Name,
+    ) -> Result<Workload, LinkFault> {
+        let [_, cluster_apis] = SECRET_SUFFIXES;
+        self.workload_from(&[cluster_apis], namespace, cluster).await
+    }
+
+    async fn workload_from(
+        &self,
+        suffixes: &[&str],
+        namespace: &Namespace,
+        cluster: &Name,
+    ) -> Result<Workload, LinkFault> {
         let secrets = Api::<Secret>::namespaced(self.client(), namespace.as_str());
-        for name in SECRET_SUFFIXES.map(|suffix| format!("{cluster}{suffix}")) {
+        for name in suffixes.iter().map(|suffix| format!("{cluster}{suffix}")) {
             let secret = optional(secrets.get(&name).await).map_err(|error| {
                 fault(
                     LinkFaultKind::Unreachable,

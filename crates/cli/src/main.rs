@@ -13,8 +13,10 @@ mod hash;
 mod import;
 mod input;
 mod manifests;
+mod markdown;
 mod output;
 mod plugin;
+mod preview;
 mod release;
 mod run;
 mod status;
@@ -53,6 +55,7 @@ enum Command {
     Release(release::Args),
     Manifests(manifests::Args),
     Diff(diff::Args),
+    Preview(preview::Args),
     Hash(hash::Args),
     Completions(completions::Args),
 }
@@ -76,6 +79,7 @@ impl Command {
             Self::Explain(args) => explain::run(&args).await,
             Self::Manifests(args) => manifests::run(&args),
             Self::Diff(args) => diff::run(&args).await,
+            Self::Preview(args) => preview::run(&args).await,
             Self::Hash(args) => hash::run(&args),
             Self::Completions(args) => completions::run(&args, Cli::command()),
         }

@@ -19,6 +19,8 @@ const COMPONENTS: &str = include_str!("manifests/components.yaml");
 const METADATA: &str = include_str!("manifests/metadata.yaml");
 const VERSION: &str = concat!("v", env!("CARGO_PKG_VERSION"));
 const DEFAULT_IMAGE: &str = concat!("localhost/capi-label-sync:v", env!("CARGO_PKG_VERSION"));
+/// Where the manifests put the controller, and have it look for global policies.
+pub const SYSTEM_NAMESPACE: &str = "capi-label-sync-system";
 const PROVIDER: &str = "addon-label-sync";
 
 const EXAMPLES: &str = "\

@@ -24,6 +24,14 @@ pub enum Format {
     Json,
 }
 
+/// For a result that may go in a pull request.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum ReviewFormat {
+    Text,
+    Json,
+    Markdown,
+}
+
 // Flatten this into a command that prints.
 #[derive(Debug, Clone, Copy, clap::Args)]
 pub struct OutputArgs {
@@ -79,6 +87,11 @@ pub fn error(error: &anyhow::Error) {
     }
     // If stderr is closed, the exit status is all that is left.
     let _ = writeln!(anstream::stderr(), "{BAD}error:{BAD:#} {}", Printable(message));
+}
+
+/// Text from the input can't start a line of its own, and so pass for ours.
+pub fn line(text: &str) -> String {
+    Printable(text.replace('\n', "\\n")).to_string()
 }
 
 /// Text from a file or a cluster, with the control characters that could drive a terminal spelled out.

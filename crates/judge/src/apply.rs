@@ -11,9 +11,14 @@ pub fn last_applied(live: &Json) -> Option<Json> {
 
 /// A custom resource gets a three-way JSON merge: maps merge, lists are replaced, and a field that the
 /// file leaves out goes only if the last apply had it.
-pub fn apply(mut live: Json, file: &Json) -> Json {
+pub fn apply(live: Json, file: &Json) -> Json {
     let last = last_applied(&live).unwrap_or_default();
-    merge(&mut live, &last, file);
+    apply_after(live, &last, file)
+}
+
+/// The same merge, for a caller who knows what was applied last.
+pub fn apply_after(mut live: Json, last: &Json, file: &Json) -> Json {
+    merge(&mut live, last, file);
     live
 }
 

@@ -26,6 +26,7 @@ mod leftovers;
 mod live;
 mod nodes;
 mod object;
+pub mod overlay;
 mod policy;
 mod recipe;
 mod references;
@@ -39,8 +40,10 @@ mod topology;
 
 pub use comparison::Comparison;
 pub use error::Error;
+pub use fields::annotation_shown;
 pub use group::template_hash;
 pub use live::Live;
+pub use nodes::source_name;
 pub use object::{Id, Kind, Object, Objects, POLICY_GROUP, POLICY_VERSION};
 pub use references::{Link, links, needs};
 pub use schema::{Fault, Step, policy_fault};

@@ -253,6 +253,10 @@ impl Objects {
         self.0.insert(Rc::new(object.id.clone()), Rc::new(object));
     }
 
+    pub(crate) fn remove(&mut self, id: &Id) {
+        self.0.remove(id);
+    }
+
     /// Adds those of `shared` that this side lacks.
     pub fn fill_from(&mut self, shared: &Self) {
         for (id, object) in &shared.0 {

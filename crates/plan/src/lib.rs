@@ -21,6 +21,8 @@ mod denial;
 mod digest;
 mod disruption;
 mod field;
+#[doc(hidden)]
+pub mod forecast;
 mod gates;
 mod group;
 mod head_start;

@@ -242,6 +242,12 @@ impl ApiServer {
         self.start_component(Program::ControllerManager, &[controllers, "--kube-api-qps=200"])
     }
 
+    /// The real kube-controller-manager's DaemonSet and taint-eviction controllers.
+    pub fn start_pod_controllers(&self) -> Result<Process> {
+        let controllers = "--controllers=daemonset-controller,taint-eviction-controller";
+        self.start_component(Program::ControllerManager, &[controllers, "--kube-api-qps=200"])
+    }
+
     fn start_component(&self, program: Program, flags: &[&str]) -> Result<Process> {
         let kubeconfig = self.sandbox.write("kubeconfig", self.admin.to_string())?;
         let mut command = self.sandbox.command(program.path()?);

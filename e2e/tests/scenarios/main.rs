@@ -31,6 +31,7 @@ mod on_call;
 mod pause;
 mod policies;
 mod policy_schema;
+mod preview;
 mod process;
 mod promises;
 mod recovery;
@@ -80,6 +81,7 @@ fn main() -> anyhow::Result<ExitCode> {
         pause::scenarios(),
         policies::scenarios(),
         policy_schema::scenarios(),
+        preview::scenarios(),
         process::scenarios(),
         promises::scenarios(),
         refusals::scenarios(),

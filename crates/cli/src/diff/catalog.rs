@@ -33,14 +33,18 @@ pub enum Failure {
     Other(anyhow::Error),
 }
 
+/// Sees each object whole, before its status and `managedFields` are dropped.
+pub type Prepare = fn(&mut serde_json::Value);
+
 pub struct Catalog<'a> {
     client: &'a Client,
+    prepare: Prepare,
     groups: BTreeMap<String, Option<ApiGroup>>,
 }
 
 impl<'a> Catalog<'a> {
-    pub fn new(client: &'a Client) -> Self {
-        Self { client, groups: BTreeMap::new() }
+    pub fn new(client: &'a Client, prepare: Prepare) -> Self {
+        Self { client, prepare, groups: BTreeMap::new() }
     }
 
     pub async fn list(&mut self, listing: &Listing, mut each: impl FnMut(Object)) -> Result<(), Failure> {
@@ -60,7 +64,8 @@ impl<'a> Catalog<'a> {
             for mut item in page.items {
                 // A file puts one of a kind that has no namespace in that of its other objects.
                 item.metadata.namespace = item.metadata.namespace.or_else(|| listing.namespace.clone());
-                let json = serde_json::to_value(item).map_err(anyhow::Error::from)?;
+                let mut json = serde_json::to_value(item).map_err(anyhow::Error::from)?;
+                (self.prepare)(&mut json);
                 Object::new(json, "the cluster".to_owned()).into_iter().for_each(&mut each);
             }
             params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());

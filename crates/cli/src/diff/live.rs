@@ -10,13 +10,14 @@ use capi_label_sync_judge::{
 };
 use kube::Client;
 
-use super::catalog::{Catalog, Failure, Listing};
+use super::catalog::{Catalog, Failure, Listing, Prepare};
 
 pub struct Request<'a> {
     pub file: &'a Objects,
     pub shared: &'a Objects,
     pub all_namespaces: bool,
     pub global_policy_namespace: &'a str,
+    pub prepare: Prepare,
 }
 
 /// Whether there can be a verdict without a listing.
@@ -71,7 +72,7 @@ impl Fetched {
 impl Request<'_> {
     /// Each round lists what the objects so far call for.
     pub async fn read(&self, client: &Client) -> Result<Reading> {
-        let mut catalog = Catalog::new(client);
+        let mut catalog = Catalog::new(client, self.prepare);
         let mut fetched = Fetched::default();
         let mut warnings = Vec::new();
         let mut tried = BTreeSet::new();

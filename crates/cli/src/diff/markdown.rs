@@ -8,11 +8,9 @@ use std::{
 use capi_label_sync_judge::report::{Entry, FieldChange, LabelChange, Report, Verdict};
 
 use super::words;
+use crate::markdown::{MAX_LENGTH, code, prose};
 
-/// GitHub takes 65,536 characters.
-const MAX_LENGTH: usize = 60_000;
 const MAX_LINES_IN_SECTION: usize = 50;
-const MAX_CODE: usize = 400;
 
 pub struct Markdown<'a>(pub &'a Report);
 
@@ -94,26 +92,4 @@ fn field(change: &FieldChange) -> String {
 fn key(change: &LabelChange, is_disruptive: bool) -> String {
     let mark = if is_disruptive { " **disruptive**" } else { "" };
     format!("{} from {}{mark}", code(&words::key(change)), prose(&change.source))
-}
-
-/// Our sentences quote the input, so any word that Markdown or a forge could make something of becomes code.
-fn prose(text: &str) -> String {
-    let is_plain = |word: &str| {
-        let bare = word.trim_start_matches('(').trim_end_matches([',', '.', ':', ';', ')']);
-        let is_word =
-            |part: &str| !part.is_empty() && part.chars().all(|c| c.is_ascii_alphanumeric() || c == '\'');
-        word.is_empty() || bare.split('-').all(is_word)
-    };
-    let words = text.split(' ').map(|word| if is_plain(word) { word.to_owned() } else { code(word) });
-    words.collect::<Vec<_>>().join(" ")
-}
-
-fn code(text: &str) -> String {
-    let kept = &text[..text.floor_char_boundary(MAX_CODE)];
-    let ellipsis = if kept.len() < text.len() { "…" } else { "" };
-    let kept = words::line(kept);
-    let longest_run = kept.split(|c| c != '`').map(str::len).max().unwrap_or_default();
-    let fence = "`".repeat(longest_run + 1);
-    let pad = if longest_run > 0 { " " } else { "" };
-    format!("{fence}{pad}{kept}{ellipsis}{pad}{fence}")
 }

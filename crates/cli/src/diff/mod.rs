@@ -1,17 +1,17 @@
 //! `diff OLD NEW` and `diff NEW`. This reads and prints; the `judge` crate judges.
 
 mod catalog;
-mod live;
+pub mod live;
 mod markdown;
 mod namespace;
 mod text;
-mod words;
+pub mod words;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
 use capi_label_sync_judge::{
-    Comparison, Kind, Live, Object, Objects, Sides,
+    Comparison, Live, Object, Objects, Sides,
     report::{Report, Verdict},
 };
 use jiff::Timestamp;
@@ -20,8 +20,12 @@ use self::{markdown::Markdown, text::Text};
 use crate::{
     answer::Answer,
     cluster_args::ClusterArgs,
-    input::{self, Room},
-    output,
+    input::{
+        self, Room,
+        checked::{indexed, is_empty, nothing_in, read},
+    },
+    manifests::SYSTEM_NAMESPACE,
+    output::{self, ReviewFormat},
 };
 
 const AFTER_HELP: &str = "\
@@ -58,22 +62,15 @@ pub struct Args {
     fail_on: Vec<Finding>,
 
     /// The namespace whose NodeLabelPolicies reach every other, as given to the controller
-    #[arg(long, value_name = "NAMESPACE", default_value = "capi-label-sync-system")]
+    #[arg(long, value_name = "NAMESPACE", default_value = SYSTEM_NAMESPACE)]
     global_policy_namespace: String,
 
     /// Output format
     #[arg(short = 'o', long = "output", value_name = "FORMAT", default_value = "text")]
-    format: Format,
+    format: ReviewFormat,
 
     #[command(flatten)]
     cluster: ClusterArgs,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-enum Format {
-    Text,
-    Json,
-    Markdown,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -111,9 +108,9 @@ pub async fn run(args: &Args) -> Result<Answer> {
         _ => bail!("diff takes OLD and NEW, or NEW alone: to compare several files, give their directory"),
     };
     match args.format {
-        Format::Text => output::text(&Text(&report))?,
-        Format::Json => output::json(&report)?,
-        Format::Markdown => output::text(&Markdown(&report))?,
+        ReviewFormat::Text => output::text(&Text(&report))?,
+        ReviewFormat::Json => output::json(&report)?,
+        ReviewFormat::Markdown => output::text(&Markdown(&report))?,
     }
     if args.fail_on.iter().any(|finding| finding.is_in(&report)) {
         return Ok(Answer::No);
@@ -158,6 +155,7 @@ impl Args {
             file: &file,
             shared: &shared,
             all_namespaces,
+            prepare: |_| {},
             global_policy_namespace: &self.global_policy_namespace,
         };
         let live::Reading { mut cluster, mut old, warnings } = request.read(&client).await?;
@@ -183,36 +181,4 @@ impl Args {
         let global_policy_namespace = &self.global_policy_namespace;
         Ok(Comparison { objects, live, global_policy_namespace, now: Timestamp::now() }.report()?)
     }
-}
-
-fn read<'a>(paths: impl IntoIterator<Item = &'a PathBuf>, room: &mut Room) -> Result<Vec<Object>> {
-    let objects = input::read(paths, room)?;
-    refuse_flaws(objects.iter())?;
-    Ok(objects)
-}
-
-fn indexed(objects: Vec<Object>, namespace: &str) -> Result<Objects> {
-    let objects = Objects::new(objects, namespace);
-    refuse_flaws(objects.iter())?;
-    Ok(objects)
-}
-
-fn refuse_flaws<'a>(objects: impl Iterator<Item = &'a Object>) -> Result<()> {
-    match objects.filter(|object| object.kind.always_counts()).find_map(Object::flaw) {
-        Some(flaw) => Err(flaw.clone().into()),
-        None => Ok(()),
-    }
-}
-
-fn is_empty(objects: &[Object]) -> bool {
-    objects.iter().all(|object| object.kind == Kind::Foreign)
-}
-
-/// Input with nothing to judge is usually a render that failed, and must not pass a gate.
-fn nothing_in(path: &Path, could_be_allowed: bool) -> String {
-    format!(
-        "no Cluster API object or policy in {}: check the path, or the command that wrote it{}",
-        input::name(path),
-        if could_be_allowed { ". If it is meant to be empty, pass --allow-empty" } else { "" }
-    )
 }

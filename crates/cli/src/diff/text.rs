@@ -5,8 +5,8 @@ use std::fmt::{self, Display, Formatter};
 use anstyle::Style;
 use capi_label_sync_judge::report::{Entry, FieldChange, LabelChange, Report, Verdict, Warning};
 
-use super::words::{self, line};
-use crate::output::{BAD, BOLD, DIM, GOOD, Printable, WARN};
+use super::words;
+use crate::output::{BAD, BOLD, DIM, GOOD, Printable, WARN, line};
 
 pub struct Text<'a>(pub &'a Report);
 

@@ -4,8 +4,6 @@ use capi_label_sync_judge::report::{
     Alternative, Cause, Entry, FieldChange, LabelChange, NodeField, Report, Unjudged, Verdict, WarningCode,
 };
 
-use crate::output::Printable;
-
 pub const NODE_SECTIONS: [(NodeField, &str); 4] = [
     (NodeField::Label, "Node labels:"),
     (NodeField::Annotation, "Node annotations:"),
@@ -124,11 +122,6 @@ pub fn recipe(entry: &Entry, recipe: &Alternative) -> Option<(String, String)> {
     let advice =
         format!("To get {what} in place{besides}, keep the template {} and run:", recipe.keep_template);
     (!commands.is_empty()).then(|| (advice, commands.join("\n")))
-}
-
-/// Text from the input can't start a line of its own, and so pass for ours.
-pub fn line(text: &str) -> String {
-    Printable(text.replace('\n', "\\n")).to_string()
 }
 
 /// Quoted only where it would be hard to see.

@@ -10,6 +10,6 @@ mod standing;
 pub use self::controller::{Liveness, all_leases};
 pub use self::group::FleetGroup;
 pub use self::name::{Candidate, Query, Sort};
-pub use self::reading::Fleet;
-pub use self::scope::Scope;
+pub use self::reading::{Fleet, policy_crd, reporter};
+pub use self::scope::{Scope, forbidden};
 pub use self::standing::Doubt;

@@ -24,7 +24,11 @@ pub struct Fleet {
 }
 
 /// The installation that serves a group. One that has no report yet is taken to be served like its neighbours.
-fn reporter<'a>(reports: &'a Reports, key: &(Namespace, GroupId), cluster: &Name) -> Option<&'a Reporter> {
+pub fn reporter<'a>(
+    reports: &'a Reports,
+    key: &(Namespace, GroupId),
+    cluster: &Name,
+) -> Option<&'a Reporter> {
     let neighbours =
         reports.values().filter(|it| it.meta.namespace == key.0 && it.spec.cluster_name == *cluster);
     let mut nearest = reports.get(key).into_iter().chain(neighbours).chain(reports.values());
@@ -32,7 +36,7 @@ fn reporter<'a>(reports: &'a Reports, key: &(Namespace, GroupId), cluster: &Name
 }
 
 /// As the controller last saw it, for a user who may not read CRDs.
-async fn policy_crd(scope: &Scope, reports: &Reports) -> Result<PolicyCrd> {
+pub async fn policy_crd(scope: &Scope, reports: &Reports) -> Result<PolicyCrd> {
     let live = scope.management.policy_crd().await.context("the CRD of NodeLabelPolicy can't be read")?;
     if live.state != CrdState::Unreadable {
         return Ok(live);

@@ -36,7 +36,7 @@ impl Scope {
         Ok(Self { management, namespace, cluster: cluster.map(Name::from) })
     }
 
-    pub(super) async fn reports(&self) -> Result<Reports> {
+    pub async fn reports(&self) -> Result<Reports> {
         if !self.management.has_reports() {
             return Ok(Reports::new());
         }
@@ -46,7 +46,7 @@ impl Scope {
         Ok(reports.map(|report| ((report.meta.namespace.clone(), report.spec.group_id()), report)).collect())
     }
 
-    pub(super) fn clusters(&self, inventory: &Inventory) -> Result<Vec<(Namespace, Name)>> {
+    pub fn clusters(&self, inventory: &Inventory) -> Result<Vec<(Namespace, Name)>> {
         let mut clusters = inventory.names(&Kind::Cluster);
         let Some(wanted) = &self.cluster else { return Ok(clusters) };
         let known: BTreeSet<_> = clusters.iter().map(|(_, name)| name.as_str()).collect();
@@ -80,7 +80,7 @@ impl Scope {
 }
 
 /// Separates the one failure that a tenant has to expect.
-pub(super) fn forbidden(loaded: Result<(), LoadError>) -> Result<Option<LoadError>, LoadError> {
+pub fn forbidden(loaded: Result<(), LoadError>) -> Result<Option<LoadError>, LoadError> {
     match loaded {
         Err(error) if error.error.failure == Failure::Forbidden => Ok(Some(error)),
         other => other.map(|()| None),

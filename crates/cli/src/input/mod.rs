@@ -4,6 +4,7 @@
 //! path ─source→ text ─yaml→ documents with lines ─fields→ checked ─→ Objects
 //! ```
 
+pub mod checked;
 mod fields;
 mod source;
 

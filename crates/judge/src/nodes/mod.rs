@@ -3,5 +3,5 @@
 mod planned;
 mod planner;
 
-pub use planned::{Obstacle, Planned};
+pub use planned::{Obstacle, Planned, source_name};
 pub use planner::{Planner, PolicyId};

@@ -180,13 +180,18 @@ impl Planned {
     }
 }
 
-fn listed(change: &KeyChange) -> LabelChange {
-    let source = match &change.source {
+/// As a report has it.
+pub fn source_name(source: &Source) -> String {
+    match source {
         Source::Template => "template".to_owned(),
         Source::Group => "group".to_owned(),
         Source::Policy(policy) => format!("policy {policy}"),
         Source::Machine => "machine".to_owned(),
-    };
+    }
+}
+
+fn listed(change: &KeyChange) -> LabelChange {
+    let source = source_name(&change.source);
     LabelChange { key: change.key.to_string(), old: change.old.clone(), new: change.new.clone(), source }
 }
 

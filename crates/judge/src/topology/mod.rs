@@ -17,13 +17,16 @@ mod spec;
 mod spelling;
 mod templates;
 mod twins;
+mod unpatched;
 mod variables;
 mod whole;
 mod workshop;
 
 pub use self::{
     class::{classes_differ, is_readable},
+    shape::Slot,
     spelling::{CLASS, TOPOLOGY, check as check_spelling},
+    unpatched::{Shape, shape},
     whole::judge,
     workshop::Workshop,
 };

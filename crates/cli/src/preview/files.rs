@@ -1,0 +1,64 @@
+//! The manifests of an edit.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use anyhow::{Result, bail, ensure};
+use capi_label_sync_api::Namespace;
+use capi_label_sync_judge::{Kind, Object, Objects, Sides};
+
+use crate::input::checked::{indexed, is_empty, nothing_in, read};
+use crate::input::{Room, is_stdin};
+
+/// As they were written: some may name no namespace.
+pub struct Files(Sides<Vec<Object>>);
+
+pub struct Manifests {
+    pub sides: Sides<Objects>,
+    /// Both sides, NEW's object where both have one.
+    pub named: Objects,
+}
+
+impl Files {
+    /// `None` when there are none.
+    pub fn read(manifests: &[PathBuf], deleted: &[PathBuf]) -> Result<Option<Self>> {
+        let (old, new) = match manifests {
+            [] => (deleted, manifests),
+            [_] | [_, _] => manifests.split_at(manifests.len() - 1),
+            _ => bail!("preview takes OLD and NEW, or NEW alone: for several files, give their directory"),
+        };
+        let Some(first) = new.iter().chain(old).next() else { return Ok(None) };
+        ensure!(
+            old.iter().chain(new).filter(|path| is_stdin(path)).count() < 2,
+            "only one input can be standard input: give the other as a file, or as <(command)"
+        );
+        let room = &mut Room::default();
+        let sides = Sides { old: read(old, room)?, new: read(new, room)? };
+        ensure!(!is_empty(&sides.old) || !is_empty(&sides.new), nothing_in(first, false));
+        Ok(Some(Self(sides)))
+    }
+
+    pub fn in_namespace(self, namespace: &str) -> Result<Manifests> {
+        let sides = Sides { old: indexed(self.0.old, namespace)?, new: indexed(self.0.new, namespace)? };
+        let mut named = sides.new.clone();
+        named.fill_from(&sides.old);
+        Ok(Manifests { sides, named })
+    }
+}
+
+impl Manifests {
+    pub fn namespaces(&self, counts: impl Fn(Kind) -> bool) -> BTreeSet<Namespace> {
+        self.named.iter().filter(|it| counts(it.kind)).map(|it| it.id.namespace.as_str().into()).collect()
+    }
+
+    /// Deleting what isn't there is harmless, but far more likely a wrong namespace.
+    pub fn ensure_something_to_delete(&self, cluster: &Objects) -> Result<()> {
+        let mut deleted = self.sides.old.iter().filter(|it| it.kind != Kind::Foreign).peekable();
+        let Some(first) = deleted.peek().map(|it| it.id.clone()) else { return Ok(()) };
+        ensure!(
+            self.sides.new.iter().next().is_some() || deleted.any(|it| cluster.get(&it.id).is_some()),
+            "nothing to delete: the cluster has no {first}. Check -n and --context"
+        );
+        Ok(())
+    }
+}

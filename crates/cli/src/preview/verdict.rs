@@ -1,0 +1,94 @@
+//! The lines that a preview opens with. None gives a count or an all-clear for what wasn't looked at.
+
+use std::collections::BTreeSet;
+
+use capi_label_sync_preview::pods::PodEffect;
+use capi_label_sync_preview::report::{GroupNodes, Report};
+
+const EFFECTS: [(PodEffect, &str); 4] = [
+    (PodEffect::Deleted, "deleted"),
+    (PodEffect::Evicted, "evicted"),
+    (PodEffect::Drained, "drained"),
+    (PodEffect::Stranded, "stranded"),
+];
+
+#[derive(Clone, Copy)]
+pub enum Level {
+    Harmful,
+    Incomplete,
+    Harmless,
+}
+
+pub struct Verdict {
+    pub level: Level,
+    pub headline: &'static str,
+    pub lines: Vec<String>,
+}
+
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+impl Verdict {
+    pub fn of(report: &Report) -> Self {
+        let (level, headline) = match (report.disruptive, report.hits_pods(), report.complete) {
+            (true, true, _) => (Level::Harmful, "Disruptive, and pods are hit."),
+            (true, false, _) => (Level::Harmful, "Disruptive."),
+            (false, true, _) => (Level::Harmful, "Pods are hit."),
+            (false, false, false) => (Level::Incomplete, "Incomplete: not everything could be looked at."),
+            (false, false, true) if report.changes.is_empty() => (Level::Harmless, "No Node changes."),
+            (false, false, true) => (Level::Harmless, "Not disruptive."),
+        };
+        Self {
+            level,
+            headline,
+            lines: vec![format!("Nodes: {}.", nodes(report)), format!("Pods: {}.", pods(report))],
+        }
+    }
+}
+
+fn distinct<'a>(groups: impl Iterator<Item = &'a GroupNodes>) -> usize {
+    let nodes =
+        groups.flat_map(|on| on.node_names.iter().map(move |name| (&on.namespace, &on.cluster, name)));
+    nodes.collect::<BTreeSet<_>>().len()
+}
+
+fn nodes(report: &Report) -> String {
+    let changed = distinct(report.changes.iter().map(|change| &change.on).chain(&report.removals));
+    let disrupted = report.changes.iter().filter(|change| change.disruptive).map(|change| &change.on);
+    let disrupted = distinct(disrupted.chain(&report.removals));
+    let looked_at: usize = report.clusters.iter().filter_map(|cluster| cluster.nodes).sum();
+    let read = report.clusters.iter().filter(|cluster| cluster.nodes.is_some()).count();
+    let among = format!("of {looked_at} in {}", count(read, "Cluster"));
+    let unknown = report.clusters.iter().filter(|cluster| cluster.nodes_changed.is_none()).count();
+    let known = match (changed, disrupted) {
+        (0, _) if unknown > 0 => None,
+        (0, _) if read == 0 => Some("the edit reaches no Cluster".to_owned()),
+        (0, _) => Some(format!("none {among} changes")),
+        (_, 0) => Some(format!("{changed} {among} would change")),
+        _ => Some(format!("{changed} {among} would change, {disrupted} disruptively")),
+    };
+    with_unknown(known, unknown)
+}
+
+fn pods(report: &Report) -> String {
+    let mut parts = Vec::new();
+    for (effect, word) in EFFECTS {
+        let hit = report.pods.iter().filter(|pod| pod.item.effect == effect).count();
+        parts.extend((hit > 0).then(|| format!("{hit} {word}")));
+    }
+    let unknown = report.clusters.iter().filter(|cluster| cluster.pods_hit.is_none()).count();
+    if parts.is_empty() && unknown == 0 {
+        parts.push("none deleted, evicted or stranded".to_owned());
+    }
+    let started: usize = report.starts.iter().map(|start| start.item.pods).sum();
+    parts.extend((started > 0).then(|| format!("{started} started")));
+    let homeless = report.no_node_left.len();
+    parts.extend((homeless > 0).then(|| format!("{} with no Node left", count(homeless, "workload"))));
+    with_unknown((!parts.is_empty()).then(|| parts.join(", ")), unknown)
+}
+
+fn with_unknown(known: Option<String>, clusters: usize) -> String {
+    let unknown = (clusters > 0).then(|| format!("unknown in {}", count(clusters, "Cluster")));
+    [known, unknown].into_iter().flatten().collect::<Vec<_>>().join("; ")
+}

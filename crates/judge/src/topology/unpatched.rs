@@ -1,0 +1,33 @@
+//! A topology's groups as far as no patch can change them: their labels, annotations and taints.
+
+use std::collections::BTreeMap;
+
+use capi_label_sync_api::view;
+
+use super::{assemble, blueprint::Blueprint, shape::Slot, side::Side, workshop::Workshop};
+use crate::{
+    error::Result,
+    object::{Id, Object, Objects},
+    references::class_of,
+};
+
+pub struct Shape {
+    pub groups: BTreeMap<Slot, view::Group>,
+    /// Without it, the groups have only what the topology itself gives.
+    pub missing_class: Option<Id>,
+}
+
+/// `None` for a Cluster with no topology.
+pub fn shape(workshop: &mut Workshop, cluster: &Object, objects: &Objects) -> Result<Option<Shape>> {
+    let json = cluster.json()?;
+    if class_of(&json).is_none() {
+        return Ok(None);
+    }
+    let mut side = Side::read(cluster, &json, objects)?;
+    side.class = objects.get(&side.class_id).map(|class| workshop.class(class)).transpose()?;
+    let mut groups = BTreeMap::new();
+    for blueprint in side.topology.members.keys().filter_map(|slot| Blueprint::new(&side, slot)) {
+        groups.extend(assemble::group(&blueprint, None)?.map(|group| (blueprint.slot.clone(), group.view)));
+    }
+    Ok(Some(Shape { groups, missing_class: side.class.is_none().then(|| side.class_id.clone()) }))
+}

@@ -1,0 +1,76 @@
+//! The keys in which a Node would differ, each with its source.
+
+use std::collections::BTreeSet;
+
+use capi_label_sync_api::TaintId;
+use capi_label_sync_api::view::{Machine, Node};
+
+use crate::member::Extra;
+use crate::{Attribution, KeyChange, NodeKey, Source};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Foreseen {
+    pub change: KeyChange,
+    pub is_disruptive: bool,
+}
+
+pub(super) struct Difference<'a> {
+    /// It has the Node as it is now.
+    pub attribution: Attribution<'a>,
+    pub machine_before: Option<&'a Machine>,
+    pub machine_after: Option<&'a Machine>,
+    pub after: &'a Node,
+}
+
+impl Difference<'_> {
+    pub(super) fn changes(&self) -> Vec<Foreseen> {
+        let before = self.attribution.node;
+        let keys: BTreeSet<_> = self.keys(before).chain(self.keys(self.after)).collect();
+        let differing = keys.into_iter().filter(|key| key.on(before) != key.on(self.after));
+        let foreseen = |key: NodeKey| {
+            let change = KeyChange {
+                old: key.on(before).map(str::to_owned),
+                new: key.on(self.after).map(str::to_owned),
+                source: self.source(&key),
+                key,
+            };
+            let is_disruptive = change.is_disruptive() && !before.is_gated() && !self.is_drift(&change);
+            Foreseen { change, is_disruptive }
+        };
+        differing.map(foreseen).collect()
+    }
+
+    fn keys<'a>(&'a self, node: &'a Node) -> impl Iterator<Item = NodeKey> + 'a {
+        let record = self.attribution.record;
+        let labels = node.labels.keys().cloned().map(NodeKey::Label);
+        let annotations = node.annotations.keys().filter_map(|key| key.parse().ok()).map(NodeKey::Annotation);
+        let taints = node.taints.iter().map(|taint| TaintId { key: taint.key.clone(), effect: taint.effect });
+        let taints = taints.filter(|id| *id != TaintId::gate()).map(|id| {
+            let is_a_hold = record.restart_taints.contains_key(&id) && id.on(self.after).is_none();
+            if is_a_hold { NodeKey::RestartTaint(id) } else { NodeKey::Taint(id) }
+        });
+        labels.chain(annotations).chain(taints)
+    }
+
+    fn source(&self, key: &NodeKey) -> Source {
+        let node = Some(self.after);
+        let is_cores = match key {
+            NodeKey::Annotation(key) => key.cores_value(self.machine_after, node).is_some(),
+            NodeKey::Taint(id) => id.cores_value(self.machine_after, node).is_some(),
+            NodeKey::Label(_) | NodeKey::RestartTaint(_) => false,
+        };
+        if is_cores { Source::Template } else { self.attribution.source(key) }
+    }
+
+    /// A label's value was given before if the Machine has it. The record has no value of anything else, so
+    /// there drift looks like an edit that has yet to land, and counts as one.
+    fn is_drift(&self, change: &KeyChange) -> bool {
+        let (NodeKey::Label(key), Some(new), Some(machine)) = (&change.key, &change.new, self.machine_before)
+        else {
+            return false;
+        };
+        let is_looked_after =
+            self.attribution.record.labels.contains_key(key) || self.attribution.node.core_list.contains(key);
+        is_looked_after && machine.meta.labels.get(key).is_some_and(|value| value.as_str() == new)
+    }
+}

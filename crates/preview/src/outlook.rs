@@ -1,0 +1,165 @@
+//! What becomes of one Cluster's Nodes.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use capi_label_sync_api::record::Record;
+use capi_label_sync_api::view::{Node, Report};
+use capi_label_sync_api::{GroupKind, Name};
+use capi_label_sync_plan::forecast::{Forecaster, Foreseen};
+use capi_label_sync_plan::{
+    Class, Context, GroupPlan, Issue, Member, Membership, NodeKey, NodeLookup, Nodes, Paused, Source,
+};
+
+use crate::case::{ClusterCase, Fleets, GroupCase};
+use crate::shift::Shift;
+
+/// Its kind and its object's name. `None` stands for the Machines that are in no group.
+pub(crate) type GroupName = Option<(GroupKind, Name)>;
+
+/// One change that some Nodes of a group share.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct SharedChange {
+    pub group: GroupName,
+    pub key: NodeKey,
+    pub old: Option<String>,
+    pub new: Option<String>,
+    pub source: Source,
+    pub is_disruptive: bool,
+    pub is_pending: bool,
+}
+
+#[derive(Debug, Default)]
+pub struct NodeOutlook {
+    /// How many Nodes were judged.
+    pub(crate) judged: usize,
+    pub(crate) changes: BTreeMap<SharedChange, Vec<Name>>,
+    /// The Nodes that go with their Machines.
+    pub(crate) removals: BTreeMap<GroupName, Vec<Name>>,
+    /// What keeps Nodes from being judged.
+    pub(crate) gaps: BTreeSet<(GroupName, Issue)>,
+    /// Why a Node doesn't get what one might expect.
+    pub(crate) remarks: BTreeSet<(GroupName, Issue)>,
+    /// What puts changes off.
+    pub(crate) pauses: BTreeSet<(Paused, GroupName)>,
+    after: Vec<(Name, Option<Node>)>,
+}
+
+impl Fleets {
+    pub fn outlook(&self, case: &ClusterCase, nodes: Nodes) -> (NodeOutlook, Shift) {
+        let mut outlook = NodeOutlook::default();
+        for group in &case.groups {
+            self.look_at_group(group, &nodes, &mut outlook);
+        }
+        let mut machines = self.live.machines(&case.namespace, &case.name);
+        if machines.any(|it| !it.meta.deleting && self.live.membership(it) == Membership::Unknown) {
+            outlook.gaps.insert((None, Issue::UnknownOwner));
+        }
+        let shift = Shift::new(nodes, std::mem::take(&mut outlook.after));
+        (outlook, shift)
+    }
+
+    fn look_at_group(&self, case: &GroupCase, nodes: &Nodes, outlook: &mut NodeOutlook) {
+        let report = self.report_of(&case.live);
+        let record = report.map_or_else(|| Ok(Record::default()), Report::record);
+        let mut context = Context::at(self.now);
+        context.pool_record = record.as_ref().map_err(|cause| *cause);
+        context.pool_record_written = report.and_then(Report::written);
+        context.deletions = Some(&self.deletions);
+
+        let name = name_of(&case.live);
+        let unedited = Forecaster::new(&case.live, &case.live, self.older_sets);
+        let edited = case.edited.as_ref().map(|it| (it, Forecaster::new(&case.live, it, self.older_sets)));
+        for member in self.live.members(&case.live) {
+            let Some(node) = self.node_of(&case.live, member, nodes, outlook) else { continue };
+            outlook.judged += 1;
+            let Some(((plan, forecaster), edited_member)) = edited.as_ref().zip(self.edited_member(member))
+            else {
+                outlook.removals.entry(name.clone()).or_default().push(node.name.clone());
+                outlook.after.push((node.name.clone(), None));
+                continue;
+            };
+            let forecast = forecaster.member(member, edited_member, node, &context);
+            let baseline = self.reach.as_ref().map(|_| unedited.member(member, member, node, &context));
+            for issue in forecast.issues {
+                let is_news = baseline.as_ref().is_none_or(|it| !it.issues.contains(&issue));
+                outlook.note(&name, issue, is_news);
+            }
+            if !forecast.changes.is_empty() {
+                outlook.note_pause(&name, plan, edited_member);
+            }
+            for foreseen in forecast.changes {
+                let is_pending = baseline.as_ref().is_none_or(|it| it.changes.contains(&foreseen));
+                outlook.add(&name, foreseen, is_pending, &node.name);
+            }
+            outlook.after.push((node.name.clone(), Some(forecast.node)));
+        }
+    }
+
+    fn node_of<'a>(
+        &self,
+        group: &GroupPlan,
+        member: Member<'_>,
+        nodes: &'a Nodes,
+        outlook: &mut NodeOutlook,
+    ) -> Option<&'a Node> {
+        let gap = match self.live.node_of(group, member, Ok(nodes)) {
+            NodeLookup::Found(node) => return Some(node),
+            NodeLookup::Absent => {
+                let on_node = self.live.near_miss(group, member, nodes)?.as_str().chars().take(512).collect();
+                Issue::ProviderIdMismatch { listed: member.provider_id()?.clone(), on_node }
+            }
+            NodeLookup::Ambiguous => Issue::AmbiguousProviderId,
+            NodeLookup::Unknown(fault) => Issue::Unreachable(fault.clone()),
+        };
+        outlook.gaps.insert((name_of(group), gap));
+        None
+    }
+
+    /// `None` if the edit deletes its Machine.
+    fn edited_member<'a>(&'a self, member: Member<'a>) -> Option<Member<'a>> {
+        match member {
+            Member::Machine(it) => {
+                self.edited.machine(&it.meta.namespace, &it.meta.name).map(Member::Machine)
+            }
+            Member::Instance(_) => Some(member),
+        }
+    }
+}
+
+impl NodeOutlook {
+    fn add(&mut self, group: &GroupName, foreseen: Foreseen, is_pending: bool, node: &Name) {
+        let Foreseen { change, is_disruptive } = foreseen;
+        let shared = SharedChange {
+            group: group.clone(),
+            key: change.key,
+            old: change.old,
+            new: change.new,
+            source: change.source,
+            is_disruptive,
+            is_pending,
+        };
+        self.changes.entry(shared).or_default().push(node.clone());
+    }
+
+    fn note(&mut self, group: &GroupName, issue: Issue, is_news: bool) {
+        let list = match issue {
+            // The controller stops at these. What it does once they are mended is anyone's guess.
+            Issue::UnreadableInput { .. } | Issue::UnreadableRecord(_) | Issue::Syncing => &mut self.gaps,
+            _ if is_news && issue.class() != Class::Stray => &mut self.remarks,
+            _ => return,
+        };
+        list.insert((group.clone(), issue));
+    }
+
+    fn note_pause(&mut self, group: &GroupName, plan: &GroupPlan, member: Member<'_>) {
+        let by_machine = member.machine().is_some_and(|machine| machine.paused).then_some(Paused::Machine);
+        self.pauses.extend(plan.paused().or(by_machine).map(|what| match what {
+            Paused::Cluster => (what, None),
+            Paused::Group | Paused::Machine => (what, group.clone()),
+        }));
+    }
+}
+
+fn name_of(plan: &GroupPlan) -> GroupName {
+    plan.kind().zip(plan.group().map(|group| group.meta.name.clone()))
+}

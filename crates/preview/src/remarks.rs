@@ -1,0 +1,58 @@
+//! What there is to say before any Node is looked at.
+
+use std::collections::BTreeSet;
+
+use capi_label_sync_plan::Kind;
+
+use crate::case::{ClusterCase, Fleets};
+use crate::report::Report;
+
+impl Fleets {
+    pub fn remark(&self, cases: &[ClusterCase], report: &mut Report) {
+        self.name_unreadable(report);
+        if self.reach.is_some() {
+            self.name_idle_policies(cases, report);
+            self.name_unserved(cases, report);
+        }
+    }
+
+    /// Which Cluster such an object belongs to can't be told.
+    fn name_unreadable(&self, report: &mut Report) {
+        let kinds = Kind::FIXED.iter().cloned().chain(self.live.control_plane_kinds());
+        for kind in kinds {
+            for (namespace, name) in self.edited.names(&kind) {
+                if self.edited.is_unreadable(&kind, &namespace, &name) {
+                    report.add_gap(format!(
+                        "{kind} {namespace}/{name}: it can't be decoded. Correct or delete it."
+                    ));
+                }
+            }
+        }
+    }
+
+    fn name_idle_policies(&self, cases: &[ClusterCase], report: &mut Report) {
+        let selecting = cases.iter().flat_map(ClusterCase::policies_after);
+        let selecting: BTreeSet<_> = selecting.map(|policy| (&policy.namespace, &policy.name)).collect();
+        for (namespace, name) in self.reach.iter().flat_map(|reach| &reach.policies) {
+            let message = match self.edited.policy(namespace, name) {
+                Some(policy) if policy.spec.dry_run => {
+                    "a dry run, which changes no Node. Preview it without dryRun to see what it would do."
+                }
+                Some(_) if !selecting.contains(&(namespace, name)) => {
+                    "no group is selected. Check the namespace, clusterSelector, groupSelector and groupKinds."
+                }
+                _ => continue,
+            };
+            report.add_remark(format!("NodeLabelPolicy {namespace}/{name}"), message.to_owned());
+        }
+    }
+
+    fn name_unserved(&self, cases: &[ClusterCase], report: &mut Report) {
+        for case in
+            cases.iter().filter(|case| case.groups.iter().all(|it| self.report_of(&it.live).is_none()))
+        {
+            let message = "no controller has reported on it. This is what happens once one serves it.";
+            report.add_remark(format!("Cluster {}/{}", case.namespace, case.name), message.to_owned());
+        }
+    }
+}
