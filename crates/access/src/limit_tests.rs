@@ -281,3 +281,18 @@ async fn a_list_of_endless_pages_is_slowed_and_then_given_up() {
     assert!(matches!(watch.next().await, Some(Watched::Failed(error)) if error.failure == Failure::TimedOut));
     assert!(pages.load(std::sync::atomic::Ordering::Relaxed) <= 102);
 }
+
+#[tokio::test]
+async fn daemon_sets_are_read_by_pages_up_to_5000() {
+    for (count, outcome) in [(5000, Ok(())), (5001, Err(Failure::TooLarge))] {
+        let server = Server::start(move |line| {
+            let (numbers, next) =
+                if line.contains("continue=more") { (250..count, "") } else { (0..250, "more") };
+            ok(&page(&numbers.map(node).collect::<Vec<_>>(), next))
+        });
+        let server = server.await;
+        let mut seen = 0;
+        assert_eq!(server.workload().for_each_daemon_set(|_: Option<Value>| seen += 1).await, outcome);
+        assert_eq!(seen, 5000);
+    }
+}

@@ -12,9 +12,16 @@ use crate::seen::Raw;
 use crate::watch::for_each_listed;
 use crate::{Failure, Workload};
 
-/// Kubernetes supports 150,000.
-const MAX_PODS: usize = 300_000;
-const MAX_DAEMON_SETS: usize = 5_000;
+/// What is left for a list.
+#[derive(Clone, Copy)]
+struct Room {
+    objects: usize,
+    bytes: usize,
+}
+
+/// Kubernetes supports 150,000. None is kept, so their size doesn't matter.
+const FOR_PODS: Room = Room { objects: 300_000, bytes: usize::MAX };
+const FOR_DAEMON_SETS: Room = Room { objects: 5_000, bytes: 64 << 20 };
 const DEADLINE: Duration = Duration::from_mins(10);
 
 impl Workload {
@@ -24,7 +31,7 @@ impl Workload {
         &self,
         each: impl FnMut(Option<T>),
     ) -> Result<(), Failure> {
-        self.for_each(&ApiResource::erase::<Pod>(&()), MAX_PODS, each).await
+        self.for_each(&ApiResource::erase::<Pod>(&()), FOR_PODS, each).await
     }
 
     #[doc(hidden)]
@@ -32,18 +39,19 @@ impl Workload {
         &self,
         each: impl FnMut(Option<T>),
     ) -> Result<(), Failure> {
-        self.for_each(&ApiResource::erase::<DaemonSet>(&()), MAX_DAEMON_SETS, each).await
+        self.for_each(&ApiResource::erase::<DaemonSet>(&()), FOR_DAEMON_SETS, each).await
     }
 
     async fn for_each<T: DeserializeOwned>(
         &self,
         resource: &ApiResource,
-        mut room: usize,
+        mut room: Room,
         mut each: impl FnMut(Option<T>),
     ) -> Result<(), Failure> {
         let api = Api::<Raw>::all_with(self.client(), resource);
         let list = for_each_listed(&api, None, |raw| {
-            room = room.checked_sub(1).ok_or(Failure::TooLarge)?;
+            room.objects = room.objects.checked_sub(1).ok_or(Failure::TooLarge)?;
+            room.bytes = room.bytes.checked_sub(raw.size()).ok_or(Failure::TooLarge)?;
             each(raw.decode());
             Ok(())
         });

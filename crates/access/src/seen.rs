@@ -33,6 +33,10 @@ impl<const METADATA_ONLY: bool> Raw<METADATA_ONLY> {
         serde_json::from_str(self.json.get()).ok()
     }
 
+    pub(crate) fn size(&self) -> usize {
+        self.json.get().len()
+    }
+
     pub(crate) fn decode_node(&self) -> Option<Node> {
         self.decode().or_else(|| Node::unreadable(self.json.as_ref()).ok())
     }

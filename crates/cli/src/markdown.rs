@@ -14,7 +14,11 @@ pub fn prose(text: &str) -> String {
             |part: &str| !part.is_empty() && part.chars().all(|c| c.is_ascii_alphanumeric() || c == '\'');
         word.is_empty() || bare.split('-').all(is_word)
     };
-    let words = text.split(' ').map(|word| if is_plain(word) { word.to_owned() } else { code(word) });
+    let words = text.split(' ').map(|word| match word.strip_suffix(',') {
+        _ if is_plain(word) => word.to_owned(),
+        Some(listed) if !listed.is_empty() => code(listed) + ",",
+        _ => code(word),
+    });
     words.collect::<Vec<_>>().join(" ")
 }
 

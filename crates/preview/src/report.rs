@@ -21,6 +21,7 @@ const OTHER_SELECTORS: &str = "Only pods and DaemonSets are matched against the 
 #[derive(Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Report {
+    /// A change is, or a pod is hit: even an addition can make a DaemonSet delete pods.
     pub disruptive: bool,
     /// Everything that the edit reaches was looked at.
     pub complete: bool,
@@ -199,7 +200,9 @@ impl Report {
         self.starts.sort_by(InCluster::by_cluster);
         self.no_node_left.sort_by(InCluster::by_cluster);
         self.gaps.sort();
-        self.disruptive = self.changes.iter().any(|change| change.disruptive) || !self.removals.is_empty();
+        self.disruptive = self.changes.iter().any(|change| change.disruptive)
+            || !self.removals.is_empty()
+            || !self.pods.is_empty();
         self.complete = self.gaps.is_empty();
         for (message, subjects) in std::mem::take(&mut self.remarks) {
             self.notes.push(format!("{}: {message}", some_of(subjects.iter(), SUBJECTS_NAMED)));
@@ -214,10 +217,6 @@ impl Report {
     /// The notes that are no gaps.
     pub fn other_notes(&self) -> impl Iterator<Item = &String> {
         self.notes.iter().skip(self.gaps.len())
-    }
-
-    pub fn hits_pods(&self) -> bool {
-        !self.pods.is_empty() || !self.no_node_left.is_empty()
     }
 }
 

@@ -5,6 +5,7 @@ use std::time::Instant;
 use anyhow::{Context, Result};
 use capi_label_sync_e2e::tools::{self, Program};
 use capi_label_sync_e2e::{CoreVersion, Group, Lab};
+use serde_json::json;
 
 const ROLE: &str = "node-role.kubernetes.io/gpu";
 const TEAM: &str = "example.com/team";
@@ -45,6 +46,7 @@ async fn show(lab: &Lab, keep: bool) -> Result<()> {
     print!("{}", lab.kubectl(&["label", "machinedeployment", "gpu", &unscoped]).succeeds().await?);
     show_command(lab, &["status", "--wait"]).await?;
     show_command(lab, &["explain", "gpu"]).await?;
+    Box::pin(preview(lab, &gpu)).await?;
     step(lab, &gpu, "Remove the first two", &[(ROLE, None), (TIER, None)]).await?;
 
     println!("\nThe MachineSet and Machines that gpu had at the start, and still has:");
@@ -62,6 +64,26 @@ async fn show(lab: &Lab, keep: bool) -> Result<()> {
         println!("  controller's log    {}", controller.log_path().display());
         tokio::signal::ctrl_c().await?;
     }
+    Ok(())
+}
+
+/// Previews a mistake, with pods that the real scheduler and DaemonSet controller have placed.
+async fn preview(lab: &Lab, group: &Group) -> Result<()> {
+    println!("\n== Preview an edit before it is made");
+    let server = group.cluster().workload();
+    let _processes = (server.start_scheduler()?, server.start_pod_controllers()?);
+    let selects_gold = json!({"nodeSelector": {TIER: "gold"}});
+    let driver = server.daemon_set("gpu-driver", selects_gold.clone()).await?;
+    server.pod("trainer", selects_gold).await?.until_scheduled().await?;
+    driver.field_eventually_is("/status/currentNumberScheduled", group.nodes().await?.len()).await?;
+    println!("\nThe DaemonSet gpu-driver and the pod trainer select {TIER}=gold.");
+
+    println!("\nmanagement$ kubectl get machinedeployment gpu -o yaml | sed s/gold/platinum/ > gpu.yaml");
+    let live = lab.kubectl(&["get", "machinedeployment", group.name(), "-o=yaml"]).succeeds().await?;
+    let edited = lab.file("gpu.yaml", live.replace("gold", "platinum"))?;
+    println!("management$ capi-label-sync preview gpu.yaml");
+    print!("{}", lab.cli(&["preview", &edited]).await?.exits(1)?.stdout);
+    println!("\nIt exits 1, and has written nothing.");
     Ok(())
 }
 

@@ -1,14 +1,12 @@
 //! `diff` on large files. It needs no server.
 
 use std::fs;
-use std::io::{self, Read};
-use std::process::{Command, Stdio};
-use std::time::Instant;
+use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 
+use super::command::{Ended, measure_command};
 use super::journal::Journal;
-use super::meter::usage;
 use super::results::Diff;
 use crate::tools;
 
@@ -145,18 +143,8 @@ fn measure(input: &str, manifests: &str) -> Result<Diff> {
         fs::write(directory.path().join(side), manifests.replace("EDIT", side))?;
     }
     let mut command = Command::new(tools::product()?);
-    command.args(["diff", "old", "new"]).current_dir(&directory).env_clear().stdout(Stdio::piped());
-    let started = Instant::now();
-    let mut child = command.spawn()?;
-    let mut stdout = child.stdout.take().context("diff has no output")?;
-    // The report is whole before any of it is printed, and a full pipe keeps the process there to be looked at.
-    let used = stdout.read_exact(&mut [0]).map_err(anyhow::Error::from).and_then(|()| usage(child.id()));
-    let printed = io::read_to_string(stdout);
-    let status = child.wait()?;
-    let seconds = started.elapsed().as_secs_f64();
-    ensure!(
-        status.code() == Some(1) && printed?.contains(&format!("\n{GROUPS} rollout")),
-        "not every group rolled"
-    );
-    Ok(Diff { input: input.to_owned(), seconds, peak: used?.peak })
+    command.args(["diff", "old", "new"]).current_dir(&directory).env_clear();
+    let Ended { code, printed, seconds, peak } = measure_command(&mut command)?;
+    ensure!(code == Some(1) && printed.contains(&format!("\n{GROUPS} rollout")), "not every group rolled");
+    Ok(Diff { input: input.to_owned(), seconds, peak })
 }

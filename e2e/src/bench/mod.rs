@@ -4,7 +4,9 @@
 //! fleet (with core), direct (without) ──► meter, watch ──► results ──► tables, targets, chart
 //! ```
 
+mod bare;
 mod chart;
+mod command;
 mod diff;
 mod direct;
 mod fleet;
@@ -14,6 +16,7 @@ mod meter;
 mod numbers;
 mod options;
 mod parallel;
+mod preview;
 mod results;
 mod series;
 mod setting;
@@ -46,6 +49,9 @@ pub async fn run(options: &Options) -> Result<()> {
         }
         if options.has(Part::Diff) {
             outcomes.push(diff::run(&mut journal).inspect_err(complain));
+        }
+        if options.has(Part::Preview) {
+            outcomes.push(Box::pin(preview::run(&mut journal)).await.inspect_err(complain));
         }
     }
     journal.save()?;

@@ -50,6 +50,8 @@ pub(super) enum Part {
     Clusters,
     /// `diff` on large files
     Diff,
+    /// `preview` of many Clusters, and of many pods
+    Preview,
 }
 
 impl Options {

@@ -20,6 +20,8 @@ pub(super) struct Results {
     pub clusters: Option<Clusters>,
     #[serde(default)]
     pub diff: Vec<Diff>,
+    #[serde(default)]
+    pub preview: Vec<Preview>,
 }
 
 pub(super) type Rounds = BTreeMap<Operation, Vec<Sample>>;
@@ -120,6 +122,14 @@ pub(super) struct Diff {
 
 impl Diff {
     pub const GROUPS: u32 = 5000;
+}
+
+/// One run, in which every pod is evicted.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Preview {
+    pub fleet: String,
+    pub seconds: f64,
+    pub peak: f64,
 }
 
 impl Results {

@@ -38,6 +38,7 @@ pub(super) fn markdown(results: &Results) -> String {
         large(results),
         clusters(results),
         diff(results),
+        preview(results),
         verdicts(results),
     ]);
     sections.concat()
@@ -193,6 +194,12 @@ fn diff(results: &Results) -> String {
         .map(|it| vec![it.input.clone(), seconds(it.seconds), format!("{:.1} MiB", it.peak)]);
     let note = format!("Two files of {} groups, all of which roll.", count(Diff::GROUPS));
     section("diff", &note, "Input | Time | Peak", &rows.collect())
+}
+
+fn preview(results: &Results) -> String {
+    let rows = results.preview.iter();
+    let rows = rows.map(|it| vec![it.fleet.clone(), seconds(it.seconds), format!("{:.1} MiB", it.peak)]);
+    section("preview", "A taint that evicts every pod.", "Fleet | Time | Peak", &rows.collect())
 }
 
 fn clusters(results: &Results) -> String {

@@ -64,6 +64,10 @@ pub(super) fn judge(results: &Results) -> Vec<Target> {
         let measured = format!("{}, {megabytes:.0} MB", seconds(it.seconds));
         targets.push(target(aim, measured, it.seconds < 3.0 && megabytes < 300.0));
     }
+    for it in &results.preview {
+        let aim = format!("preview in under 256 MiB: {}", it.fleet);
+        targets.push(target(aim, format!("{:.0} MiB", it.peak), it.peak < 256.0));
+    }
     targets
 }
 

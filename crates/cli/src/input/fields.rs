@@ -90,6 +90,10 @@ pub fn check_type(object: &Node, api_version: &str, kind: &str) -> Result<(), Fl
             node.flaw(format!("no API server has the kind {kind}: write {meant}, if that is what you meant"))
         );
     }
+    if api_version.contains(CORE_API_GROUP) && !kind.is_ascii() {
+        let node = object.get("kind").unwrap_or(object);
+        return Err(node.flaw(format!("no API server has the kind {kind}: write it in ASCII letters")));
+    }
     if kind != "MachineDeployment" {
         return Ok(());
     }

@@ -89,13 +89,16 @@ pub struct Args {
 enum Finding {
     /// A disruptive change, or any other that hits a pod
     Disruption,
-    /// A pod is deleted, evicted or stranded, or a workload loses its last Node
+    /// A pod is deleted, evicted or stranded
     Pods,
 }
 
 impl Finding {
     fn is_in(self, report: &Report) -> bool {
-        report.hits_pods() || (self == Self::Disruption && report.disruptive)
+        match self {
+            Self::Disruption => report.disruptive,
+            Self::Pods => !report.pods.is_empty(),
+        }
     }
 }
 

@@ -76,7 +76,7 @@ impl Reading {
         ensure!(
             !is_misplaced,
             "there is no Cluster in the namespace of these manifests, {}. Check their metadata.namespace, -n and \
-             --context",
+             --context. A policy there is global only if the controller has it as --global-policy-namespace",
             namespaces.iter().map(Namespace::as_str).collect::<Vec<_>>().join(", ")
         );
         reader.finish(live, Some(overlay))

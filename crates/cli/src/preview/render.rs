@@ -14,7 +14,7 @@ impl Display for Text<'_> {
         let Outline { verdict, sections } = self.0;
         let style = match verdict.level {
             Level::Harmful => BAD,
-            Level::Incomplete => WARN,
+            Level::Doubtful => WARN,
             Level::Harmless => GOOD,
         };
         writeln!(f, "{style}{}{style:#}", verdict.headline)?;

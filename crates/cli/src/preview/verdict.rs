@@ -15,7 +15,7 @@ const EFFECTS: [(PodEffect, &str); 4] = [
 #[derive(Clone, Copy)]
 pub enum Level {
     Harmful,
-    Incomplete,
+    Doubtful,
     Harmless,
 }
 
@@ -31,13 +31,18 @@ pub fn count(number: usize, noun: &str) -> String {
 
 impl Verdict {
     pub fn of(report: &Report) -> Self {
-        let (level, headline) = match (report.disruptive, report.hits_pods(), report.complete) {
-            (true, true, _) => (Level::Harmful, "Disruptive, and pods are hit."),
-            (true, false, _) => (Level::Harmful, "Disruptive."),
-            (false, true, _) => (Level::Harmful, "Pods are hit."),
-            (false, false, false) => (Level::Incomplete, "Incomplete: not everything could be looked at."),
-            (false, false, true) if report.changes.is_empty() => (Level::Harmless, "No Node changes."),
-            (false, false, true) => (Level::Harmless, "Not disruptive."),
+        let (level, headline) = if !report.pods.is_empty() {
+            (Level::Harmful, "Disruptive, and pods are hit.")
+        } else if report.disruptive {
+            (Level::Harmful, "Disruptive.")
+        } else if !report.complete {
+            (Level::Doubtful, "Incomplete: not everything could be looked at.")
+        } else if !report.no_node_left.is_empty() {
+            (Level::Doubtful, "No pod is hit, but some could not be started again.")
+        } else if report.changes.is_empty() {
+            (Level::Harmless, "No Node changes.")
+        } else {
+            (Level::Harmless, "Not disruptive.")
         };
         Self {
             level,

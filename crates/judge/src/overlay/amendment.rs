@@ -55,7 +55,7 @@ impl Amendment {
             Self::Delete(kind, namespace, name) => inventory.remove(kind, namespace, name),
             Self::Policy(policy) => inventory.put(plan::Object::NodeLabelPolicy(Policy::clone(policy))),
             Self::HealthCheck(check) => {
-                inventory.put(plan::Object::MachineHealthCheck(HealthCheck::clone(check)))
+                inventory.put(plan::Object::MachineHealthCheck(HealthCheck::clone(check)));
             }
             Self::Cluster(sides) => amend_cluster(sides.as_ref().as_ref(), inventory),
             Self::Machine(sides) => amend_machine(sides.as_ref().as_ref(), inventory),

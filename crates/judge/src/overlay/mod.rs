@@ -80,6 +80,13 @@ impl Edit<'_> {
             let controlled = control_planes.iter().find(|(link, _)| link == id).map(|(_, cluster)| *cluster);
             overlay.amend(objects, controlled)?;
         }
+        if self.files.into_iter().flat_map(Objects::iter).all(|it| !it.kind.always_counts())
+            && overlay.amendments.is_empty()
+        {
+            let message =
+                "no policy, group, Machine, Cluster or class is in it, and nothing else gives a Node keys.";
+            overlay.remarks.push(Remark::new(&"The input", message));
+        }
         let mut workshop = Workshop::new();
         for cluster in self.as_stored.of_kind(Kind::Cluster) {
             if let Some(edited) = after.get(&cluster.id) {

@@ -4,11 +4,13 @@ use std::fmt;
 
 use capi_label_sync_api::view::Node;
 use capi_label_sync_api::{Name, Namespace, Uid};
-use serde::de::IgnoredAny;
-use serde::{Deserialize, Serialize, Serializer};
+use serde::de::{Error as _, IgnoredAny};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use smol_str::SmolStr;
 
 use crate::scheduling::Placement;
+
+const MAX_NAME: usize = 253;
 
 #[derive(Clone, Debug, Deserialize)]
 pub struct Pod {
@@ -36,6 +38,7 @@ pub struct Owner {
 #[serde(rename_all = "camelCase", default)]
 pub(super) struct Meta {
     pub name: Name,
+    #[serde(deserialize_with = "short")]
     pub namespace: Namespace,
     pub uid: Uid,
     labels: TemplateHash,
@@ -52,7 +55,9 @@ struct TemplateHash {
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
 struct Reference {
+    #[serde(deserialize_with = "short")]
     kind: SmolStr,
+    #[serde(deserialize_with = "short")]
     name: Name,
     uid: Uid,
     controller: bool,
@@ -94,6 +99,16 @@ struct DaemonSetSpec {
 #[derive(Deserialize)]
 struct Template {
     spec: PodSpec,
+}
+
+/// A report keeps these for each pod, so a tenant's server must not choose their size.
+fn short<'de, D: Deserializer<'de>, T: for<'a> From<&'a str>>(deserializer: D) -> Result<T, D::Error> {
+    let text = SmolStr::deserialize(deserializer)?;
+    if text.len() > MAX_NAME {
+        Err(D::Error::custom("too long for a name"))
+    } else {
+        Ok(text.as_str().into())
+    }
 }
 
 impl Meta {

@@ -80,7 +80,8 @@ impl Stage<'_> {
     async fn policy(&mut self, what: &str, name: &str, spec: Value, expected: Counts) -> Result<Value> {
         let lab = self.lab;
         let path = file(lab, "policy.yaml", [&self.manifest(name, &spec)])?;
-        let apply = async || lab.kubectl(&["apply", "-f", &path]).succeeds().await.map(drop);
+        let apply =
+            async || lab.kubectl(&["apply", "--validate=false", "-f", &path]).succeeds().await.map(drop);
         self.trial.edit(what, &[&path], apply, expected).await
     }
 
@@ -97,7 +98,9 @@ impl Stage<'_> {
             async || file(lab, "copy.yaml", [&with(&object.get().await?, std::slice::from_ref(&edit))]);
         let path = edited().await?;
         // A copy goes stale whenever core writes the status.
-        let replace = async || lab.kubectl(&["replace", "-f", &edited().await?]).succeeds().await.map(drop);
+        let replace = async || {
+            lab.kubectl(&["replace", "--validate=false", "-f", &edited().await?]).succeeds().await.map(drop)
+        };
         self.trial.edit(what, &[&path], async || eventually("it is replaced", replace).await, expected).await
     }
 
@@ -126,7 +129,7 @@ impl Stage<'_> {
 
         let legacy = json!({"groupKinds": ["ControlPlane"], "labels": {LEGACY: "true"}});
         let report = self.policy("add a label that is shunned", "legacy", legacy, counts(1, 0, 0, 0)).await?;
-        ensure!(report["disruptive"] == false, "{report:#}");
+        ensure!(report["changes"][0]["disruptive"] == false, "{report:#}");
 
         let report =
             self.policy("overwrite", "racks", labels(json!({RACK: "r2"})), counts(1, 0, 0, 0)).await?;
@@ -215,7 +218,7 @@ impl Stage<'_> {
         write(format!("{old}/memory.json"), memory(json!({MEMORY: "8"})))?;
         write(format!("{new}/memory.json"), memory(json!({MEMORY: "64"})))?;
         let sync = async || {
-            lab.kubectl(&["apply", "-f", &new]).succeeds().await?;
+            lab.kubectl(&["apply", "--validate=false", "-f", &new]).succeeds().await?;
             lab.object(Kind::POLICY, "storage").delete().await
         };
         self.trial.edit("two revisions", &[&old, &new], sync, counts(3, 0, 2, 1)).await.map(drop)

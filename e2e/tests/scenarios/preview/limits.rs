@@ -62,7 +62,9 @@ async fn a_preview_needs_no_crd_and_tells_what_starting_the_controller_does(lab:
 
     let global_flag = format!("--global-policy-namespace={}", Lab::SYSTEM_NAMESPACE);
     let _controller = lab.controller().everywhere().flag(global_flag).start().await?;
-    lab.kubectl(&["apply", "-f", &global, "-n", Lab::SYSTEM_NAMESPACE]).succeeds().await?;
+    lab.kubectl(&["apply", "--validate=false", "-f", &global, "-n", Lab::SYSTEM_NAMESPACE])
+        .succeeds()
+        .await?;
     lab.cli(&["status", "-A", "--wait"]).succeeds().await?;
     gpu.nodes_eventually_have(TIER, "gold").await?;
     web.nodes_eventually_have(CSI, "1").await?;
@@ -94,7 +96,7 @@ async fn a_preview_never_counts_what_it_could_not_read(lab: &Lab) -> Result<()> 
         lab.deployment("far").in_cluster(&west).ready(),
     )?;
     let stored = policy(lab, "storage", &json!({"labels": {CSI: "1"}}))?;
-    lab.kubectl(&["apply", "-f", &stored]).succeeds().await?;
+    lab.kubectl(&["apply", "--validate=false", "-f", &stored]).succeeds().await?;
     tokio::try_join!(near.nodes_eventually_have(CSI, "1"), far.nodes_eventually_have(CSI, "1"))?;
     let spec = json!({"nodeName": near.first_node().await?.name(), "nodeSelector": {CSI: "1"}});
     let pod = east.workload().pod(lab.namespace(), spec).await?;
@@ -150,6 +152,12 @@ async fn a_preview_explains_an_edit_that_changes_less_than_it_seems_to(lab: &Lab
         .exits(2)?
         .says("no Cluster in the namespace")?;
     lab.cli(&["preview", "--delete", &misplaced]).await?.exits(2)?.says("nothing to delete")?;
+    let only_kind = |kind: &str| {
+        let manifest = json!({"apiVersion": "addons.cluster.x-k8s.io/v1alpha1", "kind": kind, "metadata": {"name": "a"}});
+        lab.cli(&["preview", "-"]).stdin(manifest.to_string())
+    };
+    only_kind("ＮｏｄｅＬａｂｅｌＰｏｌｉｃｙ").await?.exits(2)?.says("ASCII")?;
+    only_kind("HelmChartProxy").await?.exits(0)?.says("no policy, group")?;
     lab.cli(&["preview", "-"]).stdin("").await?.exits(2)?.says("no Cluster API object")?;
 
     let live = gpu.get().await?;
@@ -167,7 +175,7 @@ async fn a_preview_explains_an_edit_that_changes_less_than_it_seems_to(lab: &Lab
     told.says("MachineDeployment/gpu  2 Nodes")?.says("Pods: 1 drained")?;
 
     let kept = policy(lab, "kept", &json!({"keepOnDelete": true, "labels": labels}))?;
-    lab.kubectl(&["apply", "-f", &kept]).succeeds().await?;
+    lab.kubectl(&["apply", "--validate=false", "-f", &kept]).succeeds().await?;
     gpu.nodes_eventually_have(CSI, "1").await?;
     lab.cli(&["preview", "--delete", &kept]).await?.exits(0)?.says("No Node changes.")?;
 
@@ -192,7 +200,9 @@ async fn a_preview_follows_whoever_applies_a_group(lab: &Lab) -> Result<()> {
     };
     let old = file(lab, "old.yaml", [&manifest(json!({TIER: "gold"}))])?;
     let new = file(lab, "new.yaml", [&manifest(json!({}))])?;
-    let apply = async |path: &str| lab.kubectl(&["apply", "--server-side", "-f", path]).succeeds().await;
+    let apply = async |path: &str| {
+        lab.kubectl(&["apply", "--validate=false", "--server-side", "-f", path]).succeeds().await
+    };
     apply(&old).await?;
     lab.kubectl(&["label", "machinedeployment", "gpu", &format!("{BY_HAND}=1")]).succeeds().await?;
     gpu.nodes_eventually_have(BY_HAND, "1").await?;

@@ -3,10 +3,11 @@
 mod cast;
 mod edits;
 mod limits;
+mod templates;
 mod trial;
 
 use capi_label_sync_e2e::Scenario;
 
 pub fn scenarios() -> Vec<Scenario> {
-    [edits::scenarios(), limits::scenarios()].into_iter().flatten().collect()
+    [edits::scenarios(), limits::scenarios(), templates::scenarios()].into_iter().flatten().collect()
 }

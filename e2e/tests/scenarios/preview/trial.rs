@@ -11,7 +11,7 @@ use super::cast;
 use crate::manifests::text;
 
 /// A Node's value of a key, by Node, field and key.
-type Keys = BTreeMap<[String; 3], String>;
+pub type Keys = BTreeMap<[String; 3], String>;
 
 pub struct Trial<'a> {
     lab: &'a Lab,
@@ -41,7 +41,7 @@ pub async fn list(server: &ApiServer, resource: &str) -> Result<Vec<Value>> {
 }
 
 /// All but Cluster API's bookkeeping.
-async fn keys(server: &ApiServer) -> Result<Keys> {
+pub async fn keys(server: &ApiServer) -> Result<Keys> {
     let mut keys = Keys::new();
     for node in list(server, "nodes").await? {
         let mut add = |field: &str, key: &str, value: &Value| {
@@ -61,7 +61,7 @@ async fn keys(server: &ApiServer) -> Result<Keys> {
     Ok(keys)
 }
 
-fn foreseen(mut keys: Keys, report: &Value) -> Result<Keys> {
+pub fn foreseen(mut keys: Keys, report: &Value) -> Result<Keys> {
     for change in items(&report["changes"]) {
         ensure!(change["nodes"] == items(&change["nodeNames"]).len(), "{change}");
         for node in items(&change["nodeNames"]) {
@@ -74,6 +74,14 @@ fn foreseen(mut keys: Keys, report: &Value) -> Result<Keys> {
         }
     }
     Ok(keys)
+}
+
+pub async fn nodes_have(server: &ApiServer, keys_after: &Keys) -> Result<()> {
+    let keys = keys(server).await?;
+    let differing: Vec<_> =
+        keys.keys().chain(keys_after.keys()).filter(|key| keys.get(*key) != keys_after.get(*key)).collect();
+    ensure!(differing.is_empty(), "the Nodes differ from the preview in {differing:?}");
+    Ok(())
 }
 
 fn with_effect<'a>(report: &'a Value, effects: &[&str]) -> BTreeSet<&'a str> {
@@ -121,8 +129,9 @@ impl<'a> Trial<'a> {
             stranded: with_effect(&report, &["stranded"]).len(),
             started: usize::try_from(starts(&report).values().sum::<u64>())?,
         };
-        let is_harmful = report["disruptive"] == true || !items(&report["pods"]).is_empty();
-        let output = output.exits(i32::from(is_harmful))?;
+        let is_disruptive = report["disruptive"] == true;
+        ensure!(is_disruptive || items(&report["pods"]).is_empty(), "{output}");
+        let output = output.exits(i32::from(is_disruptive))?;
         let keys_after = foreseen(keys(self.server).await?, &report)?;
 
         make().await?;
@@ -137,14 +146,7 @@ impl<'a> Trial<'a> {
     }
 
     async fn compare(&self, before: &[Value], keys_after: &Keys, report: &Value) -> Result<()> {
-        let keys = keys(self.server).await?;
-        let differing: Vec<_> = keys
-            .keys()
-            .chain(keys_after.keys())
-            .filter(|key| keys.get(*key) != keys_after.get(*key))
-            .collect();
-        ensure!(differing.is_empty(), "the Nodes differ from the preview in {differing:?}");
-
+        nodes_have(self.server, keys_after).await?;
         let now = list(self.server, "pods").await?;
         let lacks = |pods: &[Value], pod: &Value| pods.iter().all(|other| uid(other) != uid(pod));
         let gone = before.iter().filter(|pod| lacks(&now, pod)).map(|pod| text(pod, "/metadata/name"));
