@@ -11,6 +11,7 @@ mod managers;
 mod meta;
 mod node;
 mod own;
+mod provenance;
 
 pub use cluster::{Cluster, HealthCheck, ObjectRef};
 pub use core_extras::CoreExtras;
@@ -19,3 +20,5 @@ pub use machine::Machine;
 pub use meta::{Annotations, Meta, Owner};
 pub use node::{Node, NodeTaint};
 pub use own::{Policy, Report};
+#[doc(hidden)]
+pub use provenance::{Manager, Provenance};
