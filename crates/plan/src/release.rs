@@ -3,6 +3,8 @@
 //! Labels go from the Machine, then from the Node, and the record goes last. Stopping at any point loses
 //! nothing: both `release` and the controller can carry on from there.
 
+mod forecast;
+
 use std::collections::BTreeSet;
 
 use capi_label_sync_api::record::{Entry, Record};

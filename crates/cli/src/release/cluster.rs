@@ -1,22 +1,21 @@
 //! One Cluster's part in each round.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashSet};
 
 use anyhow::{Result, ensure};
 use capi_label_sync_access::tested::Disown;
 use capi_label_sync_access::{Error, Failure, Management};
 use capi_label_sync_api::record::Record;
 use capi_label_sync_api::view::{Machine, Node, Report};
-use capi_label_sync_api::{GroupId, Name, Namespace, Uid};
+use capi_label_sync_api::{Name, Namespace, Uid};
 use capi_label_sync_plan::{
-    Context, GroupPlan, LinkFault, MachineChange, Member, Membership, Nodes, Precondition, ReleaseStep,
-    is_ours, release,
+    Context, GroupPlan, LinkFault, MachineChange, Member, Nodes, Precondition, ReleaseStep, is_ours, release,
 };
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
 
 use super::observer::Observer;
-use super::outcome::{ClusterOutcome, Note};
+use super::outcome::{ClusterOutcome, Note, name_of};
 use super::round::Round;
 
 pub(super) const WRITES_AT_ONCE: usize = 8;
@@ -57,24 +56,15 @@ impl ClusterRelease {
         let inventory = &round.inventory;
         let namespace = self.namespace.clone();
         let name = self.name.clone();
-        self.undone.clear();
         for machine in inventory.machines(&namespace, &name).filter(|machine| !machine.meta.deleting) {
             self.observer.observe(machine, round.head_start);
-            if is_ours(machine) && inventory.membership(machine) == Membership::Unknown {
-                self.undone.insert(Note::group_unknown(&format!("Machine {}", machine.meta.name)));
-            }
         }
         let nodes = self.observer.list_nodes(round.management, &namespace, &name).await;
-        let mut reports: HashMap<GroupId, &Report> = (round.reports.iter())
-            .filter(|report| report.meta.namespace == namespace && report.spec.cluster_name == name)
-            .map(|report| (report.spec.group_id(), report))
-            .collect();
-        let groups = inventory.groups(&namespace, &name);
-        let groups = groups.iter().filter_map(|id| inventory.group_plan(&namespace, id));
+        let holdings = round.holdings(&namespace, &name);
+        self.undone = holdings.lost;
 
         let mut again = Vec::new();
-        for group in groups.chain(inventory.ungrouped_plan(&namespace, &name)) {
-            let report = group.id().and_then(|id| reports.remove(id));
+        for (group, report) in holdings.groups {
             let label = name_of(&group);
             let mut is_done = true;
             for progress in self.advance_group(round, &group, report, nodes.as_ref()).await? {
@@ -90,12 +80,8 @@ impl ClusterRelease {
                 self.delete(round, report, label).await;
             }
         }
-        for report in reports.into_values() {
-            if report.record().is_ok_and(|record| record.is_empty()) {
-                self.delete(round, report, None).await;
-            } else {
-                self.undone.insert(Note::group_unknown(&format!("NodeLabelReport {}", report.meta.name)));
-            }
+        for report in holdings.spare_reports {
+            self.delete(round, report, None).await;
         }
         // Going by the latest saves a round for each Machine's own head start.
         Ok(again.into_iter().max())
@@ -193,6 +179,7 @@ impl ClusterRelease {
             nodes: self.nodes_written.len(),
             kept: self.kept,
             undone: self.undone,
+            keys: None,
         }
     }
 }
@@ -206,8 +193,4 @@ async fn disown(management: &Management, machine: &Machine) -> Result<(), Error>
         }
         other => other,
     }
-}
-
-pub(super) fn name_of(group: &GroupPlan) -> Option<String> {
-    group.id().map(|id| format!("{} {}", id.kind, id.name))
 }

@@ -4,36 +4,38 @@
 //! Machine, so a write that lost a race is simply planned again.
 
 mod cluster;
+mod dry_run;
+mod keys;
 mod lease;
 mod observer;
 mod outcome;
 mod policy;
 mod round;
+mod target;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use capi_label_sync_api::Namespace;
 use capi_label_sync_api::record::PolicyRef;
 use capi_label_sync_plan::{HeadStart, ReleaseMode};
 use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 
 use self::cluster::ClusterRelease;
-use self::outcome::{NO_REPORT_CRD, Outcome};
-use self::round::{MAX_ROUNDS, Round};
+use self::outcome::{ClusterOutcome, NO_REPORT_CRD, Outcome};
+use self::round::{CLUSTERS_AT_ONCE, MAX_ROUNDS, Round};
 use crate::answer::Answer;
 use crate::cluster_args::ClusterArgs;
+use crate::fleet::Scope;
 use crate::output::OutputArgs;
-
-const CLUSTERS_AT_ONCE: usize = 8;
 
 const EXAMPLES: &str = "\
 Examples:
+  capi-label-sync release -A --dry-run
   kubectl -n capi-label-sync-system scale deployment capi-label-sync --replicas=0
   capi-label-sync release -A
-  capi-label-sync release -n prod --keep-labels
+  capi-label-sync release -n prod --cluster east --keep-labels
   capi-label-sync release --policy prod/gpu";
 
 /// Take back the controller's labels, annotations and taints: all after stopping it, or a missing policy's
@@ -48,6 +50,14 @@ pub struct Args {
     #[arg(long, value_name = "NAMESPACE/NAME", conflicts_with = "keep_labels", value_parser = policy::parse)]
     policy: Option<PolicyRef>,
 
+    /// Only this Cluster
+    #[arg(long, value_name = "NAME")]
+    cluster: Option<String>,
+
+    /// Write nothing, and say which keys the Nodes would lose or keep. The controller may go on running
+    #[arg(long)]
+    dry_run: bool,
+
     /// How long Cluster API gets to copy a Machine's change to its Node first
     #[arg(long, value_name = "DURATION", default_value = "2s", value_parser = humantime::parse_duration)]
     core_head_start: Duration,
@@ -56,24 +66,53 @@ pub struct Args {
     output: OutputArgs,
 
     #[command(flatten)]
-    cluster: ClusterArgs,
+    connection: ClusterArgs,
 }
 
 pub async fn run(args: &Args) -> Result<Answer> {
-    if let Some(policy) = &args.policy {
-        let outcome = policy::release(policy, &args.cluster, HeadStart::After(args.core_head_start)).await?;
-        return finish(args, &outcome);
-    }
-    let management = args.cluster.management().await?;
-    let namespace = args.cluster.scope(&management.client()).map(Namespace::from);
-    let mode = if args.keep_labels { ReleaseMode::KeepLabels } else { ReleaseMode::TakeBack };
-    let read = || Round::read(&management, mode, HeadStart::After(args.core_head_start), namespace.as_ref());
-    lease::ensure_free(&management, namespace.as_ref(), &read().await?.reports).await?;
+    let mut scope = Scope::new(&args.connection, args.cluster.as_deref()).await?;
+    let head_start = HeadStart::After(args.core_head_start);
+    let mut notes = Vec::new();
+    let clusters = if let Some(policy) = &args.policy {
+        policy::widen(&mut scope, policy, &args.connection, &mut notes).await;
+        policy::ensure_missing(&scope, policy).await?;
+        if args.dry_run {
+            policy::forecast(&scope, policy, &mut notes).await?
+        } else {
+            policy::release(&scope, policy, head_start, &mut notes).await?
+        }
+    } else {
+        let mode = if args.keep_labels { ReleaseMode::KeepLabels } else { ReleaseMode::TakeBack };
+        let round = Round::read(&scope, mode, head_start).await?;
+        round.ensure_known(&scope)?;
+        if args.dry_run {
+            forecast(&scope, &round, &mut notes).await?
+        } else {
+            release(&scope, round).await?
+        }
+    };
+    notes.extend((!scope.management.has_reports()).then(|| NO_REPORT_CRD.to_owned()));
+    let Scope { namespace, cluster: only, .. } = scope;
+    finish(args, &Outcome { namespace, only, dry_run: args.dry_run, clusters, notes })
+}
+
+async fn forecast(scope: &Scope, round: &Round<'_>, notes: &mut Vec<String>) -> Result<Vec<ClusterOutcome>> {
+    let clusters = stream::iter(round.clusters(scope)?);
+    notes.extend(lease::objections(scope, &round.telling_reports(scope)).await);
+    let forecasts = clusters.map(|(namespace, name)| dry_run::forecast(round, namespace, name));
+    Ok(forecasts.buffered(CLUSTERS_AT_ONCE).collect().await)
+}
+
+/// `first` is only for the Lease, which may take a while to run out.
+async fn release(scope: &Scope, first: Round<'_>) -> Result<Vec<ClusterOutcome>> {
+    lease::ensure_free(scope, &first.telling_reports(scope)).await?;
+    let Round { mode, head_start, .. } = first;
+    drop(first);
 
     let mut clusters = BTreeMap::new();
     for remaining in (0..MAX_ROUNDS).rev() {
-        let round = read().await?;
-        for (namespace, name) in round.served_clusters() {
+        let round = Round::read(scope, mode, head_start).await?;
+        for (namespace, name) in round.clusters(scope)? {
             clusters
                 .entry((namespace.clone(), name.clone()))
                 .or_insert_with(|| ClusterRelease::new(namespace, name));
@@ -84,15 +123,18 @@ pub async fn run(args: &Args) -> Result<Answer> {
         let Some(at) = again.into_iter().flatten().min() else { break };
         tokio::time::sleep(at.duration_since(Timestamp::now()).try_into().unwrap_or_default()).await;
     }
-
-    let clusters = clusters.into_values().map(ClusterRelease::finish).collect();
-    let notes = Vec::from_iter((!management.has_reports()).then(|| NO_REPORT_CRD.to_owned()));
-    finish(args, &Outcome { namespace, clusters, notes })
+    Ok(clusters.into_values().map(ClusterRelease::finish).collect())
 }
 
 fn finish(args: &Args, outcome: &Outcome) -> Result<Answer> {
     args.output.print(outcome)?;
     let unfinished = outcome.clusters.iter().filter(|cluster| !cluster.undone.is_empty()).count();
+    ensure!(
+        unfinished == 0 || !args.dry_run,
+        "{unfinished} of {} Clusters would not be released in full, and what is blocked isn't counted. Mend the \
+         cause first",
+        outcome.clusters.len()
+    );
     ensure!(
         unfinished == 0,
         "{unfinished} of {} Clusters not released in full. What is left keeps its record: mend the cause and \

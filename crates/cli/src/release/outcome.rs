@@ -5,16 +5,23 @@ use std::fmt::{self, Display, Formatter};
 
 use capi_label_sync_access::Error;
 use capi_label_sync_api::{LabelKey, Name, Namespace};
-use capi_label_sync_plan::{Issue, Leftover};
+use capi_label_sync_plan::{GroupPlan, Issue, Leftover, NodeKey};
 use serde::Serialize;
 
+use super::keys::Keys;
 use crate::output::{BAD, GOOD, Printable, WARN};
 
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 pub(super) struct Outcome {
     /// `None` for all.
     #[serde(skip)]
     pub namespace: Option<Namespace>,
+    /// `--cluster`.
+    #[serde(skip)]
+    pub only: Option<Name>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub dry_run: bool,
     pub clusters: Vec<ClusterOutcome>,
     pub notes: Vec<String>,
 }
@@ -28,6 +35,28 @@ pub(super) struct ClusterOutcome {
     pub nodes: usize,
     pub kept: BTreeSet<Note>,
     pub undone: BTreeSet<Note>,
+    /// Only for a dry run, whose other fields say what would be.
+    #[serde(flatten)]
+    pub keys: Option<Keys>,
+}
+
+impl ClusterOutcome {
+    /// A dry run's, with nothing counted yet.
+    pub(super) fn forecast(namespace: Namespace, name: Name) -> Self {
+        let keys = Some(Keys::default());
+        Self { namespace, name, machines: 0, nodes: 0, kept: BTreeSet::new(), undone: BTreeSet::new(), keys }
+    }
+
+    /// Adds one Node's.
+    pub(super) fn count_keys(&mut self, loses: BTreeSet<NodeKey>, keeps: BTreeSet<NodeKey>) {
+        let keys = self.keys.get_or_insert_default();
+        keys.loses.add_node(loses);
+        keys.keeps.add_node(keeps);
+    }
+}
+
+pub(super) fn name_of(group: &GroupPlan) -> Option<String> {
+    group.id().map(|id| format!("{} {}", id.kind, id.name))
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -107,27 +136,56 @@ impl Display for Note {
     }
 }
 
+fn count(count: usize, kind: &str) -> String {
+    format!("{count} {kind}{}", if count == 1 { "" } else { "s" })
+}
+
+impl Display for ClusterOutcome {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let Self { namespace, name, kept, undone, .. } = self;
+        let (style, verdict) = if undone.is_empty() { (GOOD, "released") } else { (BAD, "unfinished") };
+        let written = format!("{} and {}", count(self.machines, "Machine"), count(self.nodes, "Node"));
+        let Some(keys) = &self.keys else {
+            writeln!(f, "Cluster {namespace}/{name}: {style}{verdict}{style:#}, {written} written")?;
+            kept.iter().try_for_each(|note| writeln!(f, "  {WARN}kept{WARN:#}    {note}"))?;
+            return undone.iter().try_for_each(|note| writeln!(f, "  {BAD}undone{BAD:#}  {note}"));
+        };
+        writeln!(
+            f,
+            "Cluster {namespace}/{name}: {style}would be {verdict}{style:#}, with {written} to write"
+        )?;
+        for (style, fate, counts) in [(WARN, "loses", &keys.loses), (GOOD, "keeps", &keys.keeps)] {
+            for row in counts.rows() {
+                writeln!(
+                    f,
+                    "  {style}{fate}{style:#}    {} {} on {}",
+                    row.field,
+                    row.key,
+                    count(row.nodes, "Node")
+                )?;
+            }
+        }
+        kept.iter().try_for_each(|note| writeln!(f, "  {WARN}note{WARN:#}     {note}"))?;
+        undone.iter().try_for_each(|note| writeln!(f, "  {BAD}blocked{BAD:#}  {note}"))
+    }
+}
+
 impl Display for Outcome {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        match &self.namespace {
+        match (&self.only, &self.namespace) {
             _ if !self.clusters.is_empty() => {}
-            Some(namespace) => {
+            (Some(cluster), _) => writeln!(f, "Nothing to release in Cluster {cluster}.")?,
+            (None, Some(namespace)) => {
                 writeln!(f, "Nothing to release in namespace {namespace}. For all of them, add -A.")?;
             }
-            None => writeln!(f, "Nothing to release.")?,
+            (None, None) => writeln!(f, "Nothing to release.")?,
         }
-        let count = |count: usize, kind: &str| format!("{count} {kind}{}", if count == 1 { "" } else { "s" });
-        for ClusterOutcome { namespace, name, machines, nodes, kept, undone } in &self.clusters {
-            let (style, verdict) = if undone.is_empty() { (GOOD, "released") } else { (BAD, "unfinished") };
-            let (machines, nodes) = (count(*machines, "Machine"), count(*nodes, "Node"));
-            writeln!(
-                f,
-                "Cluster {namespace}/{name}: {style}{verdict}{style:#}, {machines} and {nodes} written"
-            )?;
-            kept.iter().try_for_each(|note| writeln!(f, "  {WARN}kept{WARN:#}    {note}"))?;
-            undone.iter().try_for_each(|note| writeln!(f, "  {BAD}undone{BAD:#}  {note}"))?;
+        self.clusters.iter().try_for_each(|cluster| cluster.fmt(f))?;
+        self.notes.iter().try_for_each(|note| writeln!(f, "{}", Printable(note)))?;
+        if self.dry_run {
+            writeln!(f, "This was a dry run, and nothing was written. A server can still deny a write.")?;
         }
-        self.notes.iter().try_for_each(|note| writeln!(f, "{}", Printable(note)))
+        Ok(())
     }
 }
 

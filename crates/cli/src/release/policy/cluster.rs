@@ -8,16 +8,17 @@ use capi_label_sync_api::record::{PolicyRef, Record};
 use capi_label_sync_api::view::{Machine, Node, Report};
 use capi_label_sync_api::{GroupKind, Name, Namespace, Uid};
 use capi_label_sync_plan::{
-    Context, GroupPlan, HeadStart, Issue, LinkFault, MachineChange, Member, Membership, NodeChange,
-    NodeLookup, Nodes, Precondition, mark_released, release_obstacle, take_back,
+    Context, GroupPlan, HeadStart, Issue, LinkFault, MachineChange, Member, NodeChange, NodeLookup, Nodes,
+    Precondition, mark_released, release_obstacle, take_back,
 };
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
 
+use super::holdings;
 use crate::fleet::Fleet;
-use crate::release::cluster::{WRITES_AT_ONCE, name_of};
+use crate::release::cluster::WRITES_AT_ONCE;
 use crate::release::observer::Observer;
-use crate::release::outcome::{ClusterOutcome, Note};
+use crate::release::outcome::{ClusterOutcome, Note, name_of};
 
 pub(super) struct PolicyRelease {
     policy: PolicyRef,
@@ -81,25 +82,15 @@ impl PolicyRelease {
         is_last: bool,
     ) -> Option<Timestamp> {
         let inventory = &fleet.inventory;
-        self.undone.clear();
+        self.undone = holdings::lost(fleet, &self.namespace, &self.name, &self.policy);
         self.kept.clear();
         for machine in inventory.machines(&self.namespace, &self.name).filter(|it| !it.meta.deleting) {
             self.observer.observe(machine, self.head_start);
-            let is_concerned = machine.record.as_ref().is_ok_and(|record| self.is_in(record));
-            if is_concerned && inventory.membership(machine) == Membership::Unknown {
-                self.undone.insert(Note::group_unknown(&format!("Machine {}", machine.meta.name)));
-            }
         }
         let nodes = self.observer.list_nodes(management, &self.namespace, &self.name).await;
-        let ungrouped = inventory.ungrouped_plan(&self.namespace, &self.name);
-        let is_here =
-            |plan: &GroupPlan| *plan.namespace() == self.namespace && plan.cluster().meta.name == self.name;
-        let groups =
-            fleet.groups.iter().filter(|it| is_here(&it.plan)).map(|it| (&it.plan, it.report.as_ref()));
-        let groups: Vec<_> = groups.chain(ungrouped.as_ref().map(|plan| (plan, None))).collect();
 
         let mut again = None;
-        for (group, report) in groups {
+        for &(ref group, report) in &holdings::groups(fleet, &self.namespace, &self.name) {
             let steps = self.steps(fleet, group, report, nodes.as_ref());
             if steps.is_empty() {
                 self.note_what_stays(fleet, group, report);
@@ -119,16 +110,8 @@ impl PolicyRelease {
     fn note_what_stays(&mut self, fleet: &Fleet, group: &GroupPlan, report: Option<&Report>) {
         let machines = fleet.inventory.members(group).into_iter().filter_map(Member::machine);
         for record in machines.map(|machine| machine.record.clone()).chain(report.map(Report::record)) {
-            let mut record = record.unwrap_or_default();
-            record.retain(|entry| entry.is_from(&self.policy));
-            let taints = record.taints.keys().chain(record.restart_taints.keys()).map(|id| &id.key);
-            let keys = record.labels.keys().chain(record.annotations.keys()).chain(taints);
-            self.kept.extend(keys.map(|key| Note::left_to_controller(name_of(group), key)));
+            self.kept.extend(holdings::left_in(record.unwrap_or_default(), group, &self.policy));
         }
-    }
-
-    fn is_in(&self, record: &Record) -> bool {
-        record.entries().any(|entry| entry.is_from(&self.policy))
     }
 
     fn steps<'a>(
@@ -138,18 +121,16 @@ impl PolicyRelease {
         report: Option<&'a Report>,
         nodes: Result<&'a Nodes, &'a LinkFault>,
     ) -> Vec<Step<'a>> {
-        // A write of ours would make an entry with no era look recent, whichever policy's it is.
-        let dated = |report: &'a Report| {
-            Some((report, group.dated(&report.record().ok()?, report.written()).into_owned()))
-        };
-        let pool = report.and_then(dated).filter(|(_, it)| self.is_in(it));
+        let pool = report.and_then(|it| Some((it, holdings::pool_record(group, it, &self.policy)?)));
         let mut steps = Vec::new();
         let mut pool_steps = Vec::new();
         let mut pool_needs = Record::default();
         for member in fleet.inventory.members(group) {
             let node = fleet.inventory.node_of(group, member, nodes);
             match (member, &pool) {
-                (Member::Machine(Machine { record: Ok(record), written, .. }), _) if self.is_in(record) => {
+                (Member::Machine(Machine { record: Ok(record), written, .. }), _)
+                    if holdings::names(record, &self.policy) =>
+                {
                     steps.extend(self.step(group, member, node, &group.dated(record, *written)).err());
                 }
                 (Member::Instance(_), Some((_, record))) => match self.step(group, member, node, record) {
@@ -239,6 +220,7 @@ impl PolicyRelease {
             nodes: self.nodes_written.len(),
             kept: self.kept,
             undone: self.undone,
+            keys: None,
         }
     }
 }

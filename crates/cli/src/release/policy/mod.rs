@@ -1,23 +1,24 @@
 //! `release --policy`: takes back the keys that are kept for one missing policy, with or without a controller.
 
 mod cluster;
+mod dry_run;
+mod holdings;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, ensure};
 use capi_label_sync_access::Failure;
 use capi_label_sync_api::record::PolicyRef;
-use capi_label_sync_api::{Name, Namespace};
 use capi_label_sync_plan::{HeadStart, Kind};
+use futures::{StreamExt, stream};
 use jiff::Timestamp;
 
 use self::cluster::PolicyRelease;
-use super::outcome::{NO_REPORT_CRD, Outcome};
-use super::round::MAX_ROUNDS;
+use super::outcome::ClusterOutcome;
+use super::round::{CLUSTERS_AT_ONCE, MAX_ROUNDS};
+use super::target::{Clusters, narrowed};
 use crate::cluster_args::ClusterArgs;
 use crate::fleet::{Fleet, Scope};
-
-type Clusters = BTreeSet<(Namespace, Name)>;
 
 pub(super) fn parse(text: &str) -> Result<PolicyRef, &'static str> {
     let is_name = |part: &str| {
@@ -32,36 +33,60 @@ pub(super) fn parse(text: &str) -> Result<PolicyRef, &'static str> {
     }
 }
 
-pub(super) async fn release(
-    policy: &PolicyRef,
-    args: &ClusterArgs,
-    head_start: HeadStart,
-) -> Result<Outcome> {
-    let mut notes = Vec::new();
-    let scope = scope(policy, args, &mut notes).await?;
+pub(super) async fn ensure_missing(scope: &Scope, policy: &PolicyRef) -> Result<()> {
     let policies = scope.management.list(&Kind::NodeLabelPolicy, Some(&policy.namespace)).await?;
     ensure!(
         policies.iter().all(|seen| seen.name != policy.name),
         "policy {policy} exists, so it is not missing. To take its keys back, edit it, or delete it without \
          keepOnDelete"
     );
+    Ok(())
+}
 
+/// The Clusters to release, and what the search for them has to say.
+fn concerned(fleet: &Fleet, scope: &Scope, policy: &PolicyRef) -> Result<(Clusters, Vec<String>)> {
+    let (mut holders, unreadable) = holders(fleet, scope);
+    let mut notes: Vec<_> = fleet.notes.iter().cloned().chain(unreadable).collect();
+    let clusters = holders.remove(&policy.to_string()).unwrap_or_default();
+    if clusters.is_empty() {
+        let others = holders.into_keys().collect::<Vec<_>>().join(", ");
+        let others = if others.is_empty() { "none" } else { &others };
+        let place = scope.cluster.as_ref().map(|name| format!(" in Cluster {name}")).unwrap_or_default();
+        notes.push(format!(
+            "No record{place} names policy {policy}. The policies that records name: {others}."
+        ));
+    }
+    Ok((narrowed(clusters, scope.cluster.as_ref())?, notes))
+}
+
+pub(super) async fn forecast(
+    scope: &Scope,
+    policy: &PolicyRef,
+    notes: &mut Vec<String>,
+) -> Result<Vec<ClusterOutcome>> {
+    let fleet = Fleet::read(scope).await?;
+    let (clusters, remarks) = concerned(&fleet, scope, policy)?;
+    notes.extend(remarks);
+    let forecasts = stream::iter(clusters).map(|it| dry_run::forecast(&scope.management, &fleet, it, policy));
+    Ok(forecasts.buffered(CLUSTERS_AT_ONCE).collect().await)
+}
+
+pub(super) async fn release(
+    scope: &Scope,
+    policy: &PolicyRef,
+    head_start: HeadStart,
+    notes: &mut Vec<String>,
+) -> Result<Vec<ClusterOutcome>> {
     let mut clusters = BTreeMap::new();
     for remaining in (0..MAX_ROUNDS).rev() {
-        let fleet = Fleet::read(&scope).await?;
-        let (holders, unreadable) = holders(&fleet);
+        let fleet = Fleet::read(scope).await?;
+        let (concerned, remarks) = concerned(&fleet, scope, policy)?;
         if remaining + 1 == MAX_ROUNDS {
-            notes.extend(fleet.notes.iter().cloned().chain(unreadable));
-            notes.extend((!scope.management.has_reports()).then(|| NO_REPORT_CRD.to_owned()));
+            notes.extend(remarks);
         }
-        for (namespace, name) in holders.get(&policy.to_string()).into_iter().flatten() {
-            let release = || PolicyRelease::new(policy, namespace, name, head_start);
-            clusters.entry((namespace.clone(), name.clone())).or_insert_with(release);
-        }
-        if clusters.is_empty() {
-            let others = holders.into_keys().collect::<Vec<_>>().join(", ");
-            let others = if others.is_empty() { "none" } else { &others };
-            notes.push(format!("No record names policy {policy}. The policies that records name: {others}."));
+        for (namespace, name) in concerned {
+            let release = PolicyRelease::new(policy, &namespace, &name, head_start);
+            clusters.entry((namespace, name)).or_insert(release);
         }
         let mut again = None;
         for cluster in clusters.values_mut() {
@@ -70,15 +95,18 @@ pub(super) async fn release(
         let Some(at) = again else { break };
         tokio::time::sleep(at.duration_since(Timestamp::now()).try_into().unwrap_or_default()).await;
     }
-    let clusters = clusters.into_values().map(PolicyRelease::finish).collect();
-    Ok(Outcome { namespace: scope.namespace, clusters, notes })
+    Ok(clusters.into_values().map(PolicyRelease::finish).collect())
 }
 
 /// A global policy has keys in any namespace, so all are searched unless the user names one or may read only one.
-async fn scope(policy: &PolicyRef, args: &ClusterArgs, notes: &mut Vec<String>) -> Result<Scope> {
-    let mut scope = Scope::new(args, None).await?;
+pub(super) async fn widen(
+    scope: &mut Scope,
+    policy: &PolicyRef,
+    args: &ClusterArgs,
+    notes: &mut Vec<String>,
+) {
     if args.namespace.is_some() || args.all_namespaces {
-        return Ok(scope);
+        return;
     }
     scope.namespace = None;
     if scope
@@ -93,12 +121,11 @@ async fn scope(policy: &PolicyRef, args: &ClusterArgs, notes: &mut Vec<String>) 
             policy.namespace
         ));
     }
-    Ok(scope)
 }
 
 /// For each policy that a record names, the Clusters of those records. Then a note for each Cluster that has a
 /// record which can't be read.
-fn holders(fleet: &Fleet) -> (BTreeMap<String, Clusters>, BTreeSet<String>) {
+fn holders(fleet: &Fleet, scope: &Scope) -> (BTreeMap<String, Clusters>, BTreeSet<String>) {
     let mut unreadable = BTreeSet::new();
     let names = fleet.inventory.names(&Kind::Machine);
     let machines = names.iter().filter_map(|(namespace, name)| fleet.inventory.machine(namespace, name));
@@ -108,6 +135,9 @@ fn holders(fleet: &Fleet) -> (BTreeMap<String, Clusters>, BTreeSet<String>) {
     let of_pools = reports.map(|report| (report.record(), &report.meta.namespace, &report.spec.cluster_name));
     let mut holders = BTreeMap::<_, BTreeSet<_>>::new();
     for (record, namespace, cluster) in of_machines.chain(of_pools) {
+        if scope.cluster.as_ref().is_some_and(|only| only != cluster) {
+            continue;
+        }
         if let Err(cause) = &record {
             unreadable.insert(format!(
                 "Not checked: a record in Cluster {namespace}/{cluster} {cause}. status names it."
