@@ -4,12 +4,13 @@
 
 use std::time::Duration;
 
+use capi_label_sync_api::record::PolicyRef;
 use capi_label_sync_api::view::{Machine, Node};
 use capi_label_sync_api::{GroupId, GroupKind, LabelKey, TaintId, names};
 use capi_label_sync_plan::ReleaseMode::{KeepLabels, TakeBack};
 use capi_label_sync_plan::{
-    Context, Edit, Installation, Inventory, Issue, LabelClock, Leftover, MachineChange, Member, NodeChange,
-    NodeLookup, Object, Paused, ReleaseMode, ReleaseStep, release,
+    Context, Edit, GroupPlan, Installation, Inventory, Issue, LabelClock, Leftover, MachineChange, Member,
+    NodeChange, NodeLookup, Object, Paused, ReleaseMode, ReleaseStep, release,
 };
 use jiff::Timestamp;
 use serde_json::{Value, from_value, json};
@@ -53,7 +54,7 @@ impl World {
         self.step_with(NodeLookup::Found(&node), mode)
     }
 
-    fn step_with(&self, node: NodeLookup<'_>, mode: ReleaseMode) -> ReleaseStep {
+    fn objects(&self) -> (GroupPlan, Machine) {
         let mut inventory = Inventory::new(Installation::default());
         inventory.put(Object::Cluster(from_value(json!({"metadata": {"name": "c"}})).unwrap()));
         inventory.put(Object::MachineSet(from_value(self.set.clone()).unwrap()));
@@ -61,7 +62,27 @@ impl World {
             inventory.group_plan(&"".into(), &GroupId::new(GroupKind::MachineSet, &"set".into())).unwrap();
         let mut machine = self.machine.clone();
         machine["metadata"]["annotations"][names::RECORD.as_str()] = self.record.to_string().into();
-        let machine: Machine = from_value(machine).unwrap();
+        (group, from_value(machine).unwrap())
+    }
+
+    /// The keys that the Node would lose and keep, in a whole release or in that of one policy.
+    fn forecast(&self, mode: ReleaseMode, policy: Option<&PolicyRef>) -> Result<[Vec<String>; 2], Issue> {
+        let (group, machine) = self.objects();
+        let node: Node = from_value(self.node.clone()).unwrap();
+        let member = Member::Machine(&machine);
+        let found = NodeLookup::Found(&node);
+        let context = Context::at(Timestamp::UNIX_EPOCH);
+        let forecast = match policy {
+            Some(policy) => {
+                group.forecast_take_back(member, found, (machine.record.as_ref().unwrap(), policy), &context)
+            }
+            None => group.forecast_release(member, found, &context, mode),
+        }?;
+        Ok([forecast.loses, forecast.keeps].map(|keys| keys.iter().map(ToString::to_string).collect()))
+    }
+
+    fn step_with(&self, node: NodeLookup<'_>, mode: ReleaseMode) -> ReleaseStep {
+        let (group, machine) = self.objects();
         let clock = LabelClock::new(Timestamp::UNIX_EPOCH);
         let mut context = Context::at(Timestamp::UNIX_EPOCH + self.since_the_machine_changed);
         context.machine_clock = Some(&clock);
@@ -192,4 +213,35 @@ fn what_is_paused_or_unknown_keeps_its_record() {
 
     let newer = World { record: json!({"version": 2}), ..World::with(TIER) };
     assert!(matches!(newer.step(TakeBack), ReleaseStep::Blocked(Issue::UnreadableRecord(_))));
+}
+
+#[test]
+fn a_dry_run_follows_the_steps_to_their_end() {
+    let mut in_template = World::with(TIER);
+    in_template.set["spec"]["template"] = json!({"metadata": {"labels": {TIER: "x"}}});
+    for (world, mode, loses, keeps) in [
+        (World::with(TIER), TakeBack, &[TIER][..], &[][..]),
+        (World::with(TIER), KeepLabels, &[], &[TIER]),
+        (World::leaving(TIER), KeepLabels, &[TIER], &[]),
+        (in_template, TakeBack, &[], &[TIER]),
+    ] {
+        assert_eq!(world.forecast(mode, None).unwrap(), [loses, keeps]);
+    }
+    let mut paused = World::with(TIER);
+    paused.machine["metadata"]["annotations"] = json!({names::PAUSED.as_str(): ""});
+    assert_eq!(paused.forecast(TakeBack, None), Err(Issue::Paused(Paused::Machine)));
+}
+
+#[test]
+fn a_dry_run_for_one_policy_has_only_its_keys_and_keeps_what_another_source_gives() {
+    let policy = PolicyRef { namespace: "".into(), name: "gone".into(), global: None };
+    let entry = json!({"from": "Policy", "policy": policy, "claimed": true});
+    let mut world = World::with(TIER);
+    world.record["labels"] =
+        json!({TIER: entry, "runtime": entry, "other": {"from": "Group", "claimed": true}});
+    for object in [&mut world.machine, &mut world.node] {
+        object["metadata"]["labels"] = json!({TIER: "x", "runtime": "x", "other": "x"});
+    }
+    world.set["metadata"]["labels"] = json!({TIER: "x"});
+    assert_eq!(world.forecast(TakeBack, Some(&policy)).unwrap(), [["runtime"], [TIER]]);
 }
