@@ -371,9 +371,9 @@ fn annotations_that_would_crowd_out_another_policys_are_left_out() {
     for key in &keys {
         world = world.annotated(key, &text);
     }
-    let annotations = Value::from_iter(keys.iter().map(|key| (key, text.as_str())));
+    let annotations: Value = keys.iter().map(|key| (key, text.as_str())).collect();
     world.others.push(policy("weaker", &json!({"annotations": annotations})));
-    let entries = Value::from_iter(keys.iter().map(|key| (key, json!({"from": "Policy"}))));
+    let entries: Value = keys.iter().map(|key| (key, json!({"from": "Policy"}))).collect();
     world.record(&json!({"version": 1, "annotations": entries}));
     assert_eq!(world.fate("mine"), Fate::Left(LeftOut::WouldChangeNode));
     assert_eq!(world.fate("k"), Fate::Adopted);

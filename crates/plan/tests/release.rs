@@ -66,7 +66,11 @@ impl World {
     }
 
     /// The keys that the Node would lose and keep, in a whole release or in that of one policy.
-    fn forecast(&self, mode: ReleaseMode, policy: Option<&PolicyRef>) -> Result<[Vec<String>; 2], Issue> {
+    fn forecast(
+        &self,
+        mode: ReleaseMode,
+        policy: Option<&PolicyRef>,
+    ) -> Result<[Vec<String>; 2], Box<Issue>> {
         let (group, machine) = self.objects();
         let node: Node = from_value(self.node.clone()).unwrap();
         let member = Member::Machine(&machine);
@@ -229,7 +233,7 @@ fn a_dry_run_follows_the_steps_to_their_end() {
     }
     let mut paused = World::with(TIER);
     paused.machine["metadata"]["annotations"] = json!({names::PAUSED.as_str(): ""});
-    assert_eq!(paused.forecast(TakeBack, None), Err(Issue::Paused(Paused::Machine)));
+    assert_eq!(paused.forecast(TakeBack, None), Err(Issue::Paused(Paused::Machine).into()));
 }
 
 #[test]

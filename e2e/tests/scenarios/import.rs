@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 use capi_label_sync_e2e::{
-    Client, Group, Kind, Lab, Mark, Node, NodeOptions, Output, Relay, Scenario, scenario,
+    Client, Command, Group, Kind, Lab, Mark, Node, NodeOptions, Output, Relay, Scenario, scenario,
 };
 use serde_json::{Value, json};
 
@@ -31,11 +31,8 @@ async fn on_all(group: &Group, verb: &str, args: &[&str]) -> Result<()> {
     by_hand(group, &group.nodes().await?, verb, args).await
 }
 
-/// For `--show-output`.
-async fn import(lab: &Lab, args: &[&str]) -> Result<Output> {
-    let output = lab.cli(&[&["import"], args].concat()).await?;
-    println!("{output}");
-    Ok(output)
+fn import(lab: &Lab, args: &[&str]) -> Command {
+    lab.cli(&[&["import"], args].concat())
 }
 
 async fn apply(lab: &Lab, output: &Output) -> Result<()> {
@@ -76,8 +73,8 @@ async fn live_in(gpu: &Group) -> Result<()> {
     let role = format!("{ROLE}=");
     let labels = [&role, "example.com/team=ml", "example.com/rack=new", "topology.kubernetes.io/zone=a"];
     on_all(gpu, "label", &[&labels[..], &WORDS].concat()).await?;
-    let notes = [&format!("example.com/runbook={RUNBOOK}"), &format!("example.com/bmc-password={PASSWORD}")];
-    on_all(gpu, "annotate", &notes.map(String::as_str)).await?;
+    let texts = [&format!("example.com/runbook={RUNBOOK}"), &format!("example.com/bmc-password={PASSWORD}")];
+    on_all(gpu, "annotate", &texts.map(String::as_str)).await?;
     let taints = [
         "nvidia.com/gpu=true:NoSchedule",
         "dedicated:NoExecute",
@@ -106,8 +103,9 @@ async fn what_import_prints_on_day_one_changes_no_node_and_is_then_looked_after(
     let groups = [&gpu, &cpu, &pool, &control_plane];
     let before = versions(&groups).await?;
 
+    let reader = lab.tenant("reader", &["get", "list"]).await?;
     let mark = lab.mark();
-    let output = import(lab, &[]).await?.exits(0)?.says("printed 3 policies")?;
+    let output = import(lab, &[]).kubeconfig(reader.clone()).await?.exits(0)?.says("printed 3 policies")?;
     lab.assert_no_writes_since(&mark)?;
     let first = gpu.first_node().await?;
     let output = output
@@ -134,7 +132,7 @@ async fn what_import_prints_on_day_one_changes_no_node_and_is_then_looked_after(
 
     let spec = lab.object(Kind::POLICY, "imported-md-gpu").get().await?["spec"].take();
     let words = WORDS.iter().filter_map(|word| word.split_once('='));
-    let labels = Value::from_iter(words.chain([(ROLE, ""), ("example.com/team", "ml")]));
+    let labels: Value = words.chain([(ROLE, ""), ("example.com/team", "ml")]).collect();
     let taints = json!([
         {"key": "dedicated", "effect": "NoExecute"},
         {"key": "nvidia.com/gpu", "value": "true", "effect": "NoSchedule"},
@@ -172,6 +170,9 @@ async fn what_import_prints_on_day_one_changes_no_node_and_is_then_looked_after(
         again.stdout.contains("  labels:\n    later: \"1\"\n") && !again.stdout.contains("team"),
         "{again}"
     );
+    import(lab, &["gpu"]).kubeconfig(reader).await?.exits(0)?.says("Not checked: the global policies")?;
+    let everywhere = import(lab, &["-A"]).await?.exits(0)?;
+    ensure!(everywhere.stdout == again.stdout, "{everywhere}");
     Ok(())
 }
 
@@ -208,5 +209,10 @@ async fn import_names_what_it_cannot_select_trace_or_read(lab: &Lab) -> Result<(
     let partial = import(lab, &["--also=team"]).await?.exits(2)?.says("far of Cluster dark: NOT READ")?;
     let named = format!("Cluster {}/dark: the Nodes can't be read", lab.namespace());
     ensure!(partial.stderr.contains(&named) && partial.stdout.contains("imported-md-gpu"), "{partial}");
-    gpu.assert_no_rollout().await
+    gpu.assert_no_rollout().await?;
+
+    far.cluster().set_paused(true).await?;
+    far.cluster().force_delete().await?;
+    import(lab, &[]).await?.exits(2)?.says("dark is missing")?;
+    Ok(())
 }

@@ -86,9 +86,12 @@ async fn release_as_forecast(
 ) -> Result<(BTreeSet<String>, Output)> {
     let release = |more: &[&str]| lab.cli(&[&["release"], flags, more].concat());
     let before = census(groups).await?;
+    // The audit log leaves out the lab's administrator.
+    let user = lab.tenant("operator", &["*"]).await?;
     let mark = lab.mark();
-    let forecast = release(&["--dry-run", "-o=json"]).await?.exits(0)?.json()?;
-    println!("{}", release(&["--dry-run"]).await?.exits(0)?.says("would be released")?);
+    let forecast = release(&["--dry-run", "-o=json"]).kubeconfig(user).await?.exits(0)?.json()?;
+    ensure!(lab.requests_since(&mark)?.iter().any(|it| it.user.starts_with("operator")), "it wasn't audited");
+    release(&["--dry-run"]).await?.exits(0)?.says("would be released")?;
     lab.assert_no_writes_since(&mark)?;
     ensure!(forecast["dryRun"] == true && forecast["clusters"][1].is_null(), "{forecast:#}");
     let forecast = &forecast["clusters"][0];
@@ -186,7 +189,7 @@ async fn release_refuses_while_the_controller_runs(lab: &Lab) -> Result<()> {
     gpu.until_synced().await?;
     lab.cli(&["release"]).await?.exits(2)?.says("Lease")?.says("--replicas=0")?;
     let dry_run = lab.cli(&["release", "--dry-run"]).await?.exits(0)?;
-    println!("{}", dry_run.says(&format!("loses    label {TIER} on 1 Node"))?.says("would refuse")?);
+    dry_run.says(&format!("loses    label {TIER} on 1 Node"))?.says("would refuse")?;
     gpu.assert_history(TIER, &[None, Some("gold")]).await?;
 
     // With no Lease to go by, it stops as soon as it sees a write undone.
@@ -221,7 +224,7 @@ async fn what_is_paused_or_unreachable_is_named_and_keeps_its_record(lab: &Lab) 
     dark.cluster().set_label_sync_kubeconfig(dark.cluster().kubeconfig()?.at_port(relay.port())).await?;
 
     lab.cli(&["release", "--cluster=fien"]).await?.exits(2)?.says("dark, fine, held")?;
-    println!("{}", lab.cli(&["release", "--dry-run"]).await?.exits(2)?.says("2 of 3 Clusters would not")?);
+    lab.cli(&["release", "--dry-run"]).await?.exits(2)?.says("2 of 3 Clusters would not")?;
     let forecast = lab.cli(&["release", "--dry-run", "-o=json"]).await?.exits(2)?.json()?;
     let output = lab.cli(&["release", "-o=json"]).await?.exits(2)?.says("run release again")?.json()?;
     let undone: Vec<_> = (0..3).map(|nth| output["clusters"][nth]["undone"][0]["reason"].as_str()).collect();

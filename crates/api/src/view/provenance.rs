@@ -5,8 +5,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
-use serde::Deserialize;
 use serde::de::IgnoredAny;
+use serde::{Deserialize, Deserializer};
 use smol_str::SmolStr;
 
 use crate::wire::or_default;
@@ -104,16 +104,13 @@ struct Fields {
     spec: SpecFields,
 }
 
-#[expect(clippy::zero_sized_map_values, reason = "the wire form is a map")]
-type FieldSet = BTreeMap<SmolStr, IgnoredAny>;
-
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct MetadataFields {
-    #[serde(rename = "f:labels")]
-    labels: FieldSet,
-    #[serde(rename = "f:annotations")]
-    annotations: FieldSet,
+    #[serde(rename = "f:labels", deserialize_with = "keys")]
+    labels: BTreeSet<SmolStr>,
+    #[serde(rename = "f:annotations", deserialize_with = "keys")]
+    annotations: BTreeSet<SmolStr>,
 }
 
 #[derive(Default, Deserialize)]
@@ -122,16 +119,18 @@ struct SpecFields {
     taints: Option<IgnoredAny>,
 }
 
-fn keys(fields: &FieldSet) -> BTreeSet<SmolStr> {
-    fields.keys().filter_map(|field| field.strip_prefix("f:")).map(SmolStr::from).collect()
+#[expect(clippy::zero_sized_map_values, reason = "the wire form is a map")]
+fn keys<'de, D: Deserializer<'de>>(deserializer: D) -> Result<BTreeSet<SmolStr>, D::Error> {
+    let fields = BTreeMap::<SmolStr, IgnoredAny>::deserialize(deserializer)?;
+    Ok(fields.keys().filter_map(|field| field.strip_prefix("f:")).map(SmolStr::from).collect())
 }
 
 impl From<Wire> for Provenance {
     fn from(wire: Wire) -> Self {
         let holding = |Entry { manager, fields_v1: fields }| Holding {
             manager,
-            labels: keys(&fields.metadata.labels),
-            annotations: keys(&fields.metadata.annotations),
+            labels: fields.metadata.labels,
+            annotations: fields.metadata.annotations,
             taints: fields.spec.taints.is_some(),
         };
         Self { holdings: wire.metadata.entries.into_iter().map(holding).collect() }

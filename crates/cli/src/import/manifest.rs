@@ -31,7 +31,7 @@ impl Serialize for Word<'_> {
 
 type Map<'a> = BTreeMap<Word<'a>, DoubleQuoted<&'a str>>;
 
-fn map<'a, V>(entries: &'a BTreeMap<LabelKey, V>, text: fn(&V) -> &str) -> Map<'a> {
+fn map<V>(entries: &BTreeMap<LabelKey, V>, text: fn(&V) -> &str) -> Map<'_> {
     entries.iter().map(|(key, value)| (Word(key.as_str()), DoubleQuoted(text(value)))).collect()
 }
 

@@ -1,6 +1,6 @@
 //! Reads the fleet and its Nodes, and hands each group to the rules.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result};
 use capi_label_sync_access::Failure;
@@ -53,6 +53,7 @@ impl Reading {
         let mut unread = undecodable(&fleet, scope, query.is_some());
         if query.is_none() {
             unread.extend(unread_control_planes(&fleet));
+            unread.extend(missing_clusters(&fleet, scope));
         }
         Ok(Self { adoptions, unread, notes: fleet.notes.clone() })
     }
@@ -105,6 +106,26 @@ fn undecodable(fleet: &Fleet, scope: &Scope, is_one_group: bool) -> Vec<String> 
         for (namespace, name) in fleet.inventory.names(kind) {
             if matters(kind, &name) && fleet.inventory.is_unreadable(kind, &namespace, &name) {
                 lines.push(format!("{kind} {namespace}/{name} can't be decoded. Correct or delete it."));
+            }
+        }
+    }
+    lines
+}
+
+/// The Clusters that groups name, and that don't exist.
+fn missing_clusters(fleet: &Fleet, scope: &Scope) -> BTreeSet<String> {
+    let inventory = &fleet.inventory;
+    let known = BTreeSet::from_iter(inventory.names(&Kind::Cluster));
+    let mut lines = BTreeSet::new();
+    for kind in [Kind::MachineDeployment, Kind::MachinePool, Kind::MachineSet] {
+        for (namespace, name) in inventory.names(&kind) {
+            let Some(group) = inventory.group(&kind, &namespace, &name) else { continue };
+            let cluster = &group.cluster;
+            let is_wanted = scope.cluster.is_none() && !group.meta.deleting;
+            if is_wanted && !known.contains(&(namespace.clone(), cluster.clone())) {
+                lines.insert(format!(
+                    "Cluster {namespace}/{cluster} is missing. Restore it, or delete its groups."
+                ));
             }
         }
     }

@@ -150,9 +150,10 @@ impl Display for ClusterOutcome {
             kept.iter().try_for_each(|note| writeln!(f, "  {WARN}kept{WARN:#}    {note}"))?;
             return undone.iter().try_for_each(|note| writeln!(f, "  {BAD}undone{BAD:#}  {note}"));
         };
+        let rest = if undone.is_empty() { "" } else { " besides what is blocked" };
         writeln!(
             f,
-            "Cluster {namespace}/{name}: {style}would be {verdict}{style:#}, with {written} to write"
+            "Cluster {namespace}/{name}: {style}would be {verdict}{style:#}, with {written} to write{rest}"
         )?;
         for (style, fate, counts) in [(WARN, "loses", &keys.loses), (GOOD, "keeps", &keys.keeps)] {
             for row in counts.rows() {

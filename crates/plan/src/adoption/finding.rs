@@ -67,7 +67,7 @@ pub struct Proposal {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum NoPolicy {
     /// No selector tells the group from this other one.
-    LooksLike { namespace: Namespace, name: Name, pin: Pin },
+    LooksLike { namespace: Namespace, name: Name, pin: Box<Pin> },
     /// Its namespace is the global one, and the groups of the others weren't read.
     WouldBeGlobal,
 }

@@ -4,7 +4,7 @@ use capi_label_sync_api::{LabelKey, LabelValue};
 
 use super::finding::{LeftOut, Setting};
 use super::reading::Reading;
-use crate::{Edit, Field, GroupPlan, Issue, Member, NodeLookup, Plan, Source, plan};
+use crate::{Edit, GroupPlan, Issue, Member, NodeLookup, Plan, Source, plan};
 
 pub(super) struct Rehearsal<'a> {
     /// With the policy.
@@ -25,8 +25,6 @@ impl<'a> Rehearsal<'a> {
     pub(super) fn run(group: &'a GroupPlan, reading: &'a Reading<'a>) -> Self {
         let Reading { members, samples, context, .. } = reading;
         let mut issues = group.node_labels().issues;
-        // The group as a whole can't know that each Machine has the value already, which a selector allows.
-        issues.retain(|issue| !matches!(issue, Issue::Refused { field: Field::Label, .. }));
         let mut edits = Vec::new();
         let mut plans = Vec::new();
         for sample in samples {

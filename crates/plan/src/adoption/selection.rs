@@ -207,7 +207,7 @@ pub(super) fn select(
         Some(twin) => Err(NoPolicy::LooksLike {
             namespace: twin.namespace.clone(),
             name: twin.name.clone(),
-            pin: own.pin(),
+            pin: Box::new(own.pin()),
         }),
     }
 }

@@ -98,14 +98,14 @@ impl GroupPlan {
         node: NodeLookup<'_>,
         context: &Context<'_>,
         mode: ReleaseMode,
-    ) -> Result<Forecast, Issue> {
+    ) -> Result<Forecast, Box<Issue>> {
         let context = unhurried(context);
         let mut copies = Copies::of(member, node);
         for _ in 0..MAX_STEPS {
             match release(self, copies.member(), copies.lookup(), &context, mode) {
                 ReleaseStep::Machine(change) => copies.write_machine(&change),
                 ReleaseStep::Node(change) => copies.write_node(&change),
-                ReleaseStep::Blocked(issue) => return Err(issue),
+                ReleaseStep::Blocked(issue) => return Err(issue.into()),
                 ReleaseStep::Wait(_) => break,
                 ReleaseStep::Forget(leftovers) => {
                     let machine = member.machine();
@@ -121,7 +121,7 @@ impl GroupPlan {
                 }
             }
         }
-        Err(Issue::Syncing)
+        Err(Issue::Syncing.into())
     }
 
     /// Where [`take_back`] would end for one member whose `record` has keys of `policy`, or what blocks it.
@@ -132,9 +132,9 @@ impl GroupPlan {
         node: NodeLookup<'_>,
         (record, policy): (&Record, &PolicyRef),
         context: &Context<'_>,
-    ) -> Result<Forecast, Issue> {
+    ) -> Result<Forecast, Box<Issue>> {
         if let Some(issue) = obstacle(self, member.machine(), node) {
-            return Err(issue);
+            return Err(issue.into());
         }
         let context = unhurried(context);
         let mut released = record.clone();
@@ -160,6 +160,6 @@ impl GroupPlan {
                 }
             }
         }
-        Err(Issue::Syncing)
+        Err(Issue::Syncing.into())
     }
 }
