@@ -35,11 +35,6 @@ pub fn hide(change: &mut FieldChange) {
     }
 }
 
-/// The value of a Node's annotation, unless it may be a credential or is too long to show.
-pub fn annotation_shown(key: &str, value: String) -> String {
-    if !secrecy::is_telling(key) && secrecy::is_setting(&value) { value } else { HIDDEN.to_owned() }
-}
-
 /// The keys whose values differ, in order, each with its old and new value.
 pub fn changed_keys<K: Ord, V: PartialEq>(
     maps: Sides<&BTreeMap<K, V>>,

@@ -40,7 +40,6 @@ mod topology;
 
 pub use comparison::Comparison;
 pub use error::Error;
-pub use fields::annotation_shown;
 pub use group::template_hash;
 pub use live::Live;
 pub use nodes::source_name;

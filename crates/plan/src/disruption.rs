@@ -1,5 +1,6 @@
 //! Which changes to a Node that is in service can harm what runs on it.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
 use capi_label_sync_api::view::Node;
@@ -15,6 +16,15 @@ pub enum NodeKey {
 }
 
 impl NodeKey {
+    /// A Node can't tell a restart taint from any other.
+    pub(crate) fn all_on(node: &Node) -> BTreeSet<Self> {
+        let labels = node.labels.keys().cloned().map(Self::Label);
+        let annotations = node.annotations.keys().filter_map(|key| key.parse().ok()).map(Self::Annotation);
+        let taints =
+            node.taints.iter().map(|it| Self::Taint(TaintId { key: it.key.clone(), effect: it.effect }));
+        labels.chain(annotations).chain(taints).collect()
+    }
+
     /// The value that a Node has for it.
     pub fn on<'a>(&self, node: &'a Node) -> Option<&'a str> {
         match self {

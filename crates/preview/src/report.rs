@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 
 use capi_label_sync_api::{GroupKind, Name, Namespace};
-use capi_label_sync_judge::{annotation_shown, source_name};
+use capi_label_sync_judge::source_name;
+use capi_label_sync_plan::adoption::looks_secret;
 use capi_label_sync_plan::{Issue, NodeKey, Paused};
 use serde::Serialize;
 
@@ -13,6 +14,7 @@ use crate::case::ClusterCase;
 use crate::outlook::{GroupName, NodeOutlook, SharedChange};
 use crate::pods::{Findings, Hit, Workload};
 
+const HIDDEN: &str = "(hidden)";
 const SUBJECTS_NAMED: usize = 3;
 
 const OTHER_SELECTORS: &str = "Only pods and DaemonSets are matched against the Nodes. Selectors in other objects, \
@@ -258,8 +260,9 @@ fn change(case: &ClusterCase, shared: SharedChange, nodes: Vec<Name>) -> Change 
         NodeKey::Annotation(_) => NodeField::Annotation,
         NodeKey::Taint(_) | NodeKey::RestartTaint(_) => NodeField::Taint,
     };
-    let shown =
-        |value: String| if field == NodeField::Annotation { annotation_shown(&key, value) } else { value };
+    let shown = |value: String| {
+        if field == NodeField::Annotation && looks_secret(&key, &value) { HIDDEN.to_owned() } else { value }
+    };
     Change {
         on: on(case, shared.group, nodes),
         field,

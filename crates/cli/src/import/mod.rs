@@ -15,6 +15,7 @@ use self::text::counted;
 use crate::answer::Answer;
 use crate::cluster_args::ClusterArgs;
 use crate::fleet::{Query, Scope};
+use crate::manifests::SYSTEM_NAMESPACE;
 use crate::output;
 
 const EXAMPLES: &str = "\
@@ -41,7 +42,7 @@ pub struct Args {
     also: Vec<KeyPattern>,
 
     /// The namespace whose NodeLabelPolicies reach every other, until a controller has reported its own
-    #[arg(long, value_name = "NAMESPACE", default_value = "capi-label-sync-system")]
+    #[arg(long, value_name = "NAMESPACE", default_value = SYSTEM_NAMESPACE)]
     global_policy_namespace: String,
 
     #[command(flatten)]

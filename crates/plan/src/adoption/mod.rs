@@ -24,5 +24,6 @@ pub use finding::{
     Adoption, Finding, Key, LeftOut, NoPolicy, Outcome, Pin, Proposal, Setting, Survey, Unread, Variant,
 };
 pub use importer::{Importer, Options};
+pub use secrecy::looks_secret;
 pub use traced::TracedNodes;
 pub use writers::Owner;

@@ -1,4 +1,4 @@
-//! Which annotations look like credentials. What `import` prints ends up in Git.
+//! Which annotations look like credentials. What `import` prints ends up in Git, and a preview in a pull request.
 
 /// In a key, or before `=` or `:` in a value, once all but letters and digits are gone.
 const TELLING: [&str; 14] = [
@@ -76,7 +76,7 @@ fn has_token(value: &str) -> bool {
         || runs("-_.").any(|word| is_issued(word) || is_bootstrap_token(word))
 }
 
-pub(super) fn looks_secret(key: &str, value: &str) -> bool {
+pub fn looks_secret(key: &str, value: &str) -> bool {
     is_telling(key)
         || value.contains("PRIVATE KEY")
         || value.to_ascii_lowercase().contains("bearer ")

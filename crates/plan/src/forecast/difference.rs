@@ -1,7 +1,5 @@
 //! The keys in which a Node would differ, each with its source.
 
-use std::collections::BTreeSet;
-
 use capi_label_sync_api::TaintId;
 use capi_label_sync_api::view::{Machine, Node};
 
@@ -25,7 +23,7 @@ pub(super) struct Difference<'a> {
 impl Difference<'_> {
     pub(super) fn changes(&self) -> Vec<Foreseen> {
         let before = self.attribution.node;
-        let keys: BTreeSet<_> = self.keys(before).chain(self.keys(self.after)).collect();
+        let keys = &NodeKey::all_on(before) | &NodeKey::all_on(self.after);
         let differing = keys.into_iter().filter(|key| key.on(before) != key.on(self.after));
         let foreseen = |key: NodeKey| {
             let change = KeyChange {
@@ -37,19 +35,18 @@ impl Difference<'_> {
             let is_disruptive = change.is_disruptive() && !before.is_gated() && !self.is_drift(&change);
             Foreseen { change, is_disruptive }
         };
-        differing.map(foreseen).collect()
+        differing.filter_map(|key| self.as_ours(key)).map(foreseen).collect()
     }
 
-    fn keys<'a>(&'a self, node: &'a Node) -> impl Iterator<Item = NodeKey> + 'a {
-        let record = self.attribution.record;
-        let labels = node.labels.keys().cloned().map(NodeKey::Label);
-        let annotations = node.annotations.keys().filter_map(|key| key.parse().ok()).map(NodeKey::Annotation);
-        let taints = node.taints.iter().map(|taint| TaintId { key: taint.key.clone(), effect: taint.effect });
-        let taints = taints.filter(|id| *id != TaintId::gate()).map(|id| {
-            let is_a_hold = record.restart_taints.contains_key(&id) && id.on(self.after).is_none();
-            if is_a_hold { NodeKey::RestartTaint(id) } else { NodeKey::Taint(id) }
-        });
-        labels.chain(annotations).chain(taints)
+    /// `None` for the startup gate.
+    fn as_ours(&self, key: NodeKey) -> Option<NodeKey> {
+        let NodeKey::Taint(id) = key else { return Some(key) };
+        if id == TaintId::gate() {
+            return None;
+        }
+        let is_a_hold =
+            self.attribution.record.restart_taints.contains_key(&id) && id.on(self.after).is_none();
+        Some(if is_a_hold { NodeKey::RestartTaint(id) } else { NodeKey::Taint(id) })
     }
 
     fn source(&self, key: &NodeKey) -> Source {

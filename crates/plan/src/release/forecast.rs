@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use capi_label_sync_api::TaintId;
 use capi_label_sync_api::record::{PolicyRef, Record};
 use capi_label_sync_api::view::{Machine, Node};
 
@@ -43,14 +42,6 @@ fn recorded(record: &Record) -> impl Iterator<Item = NodeKey> {
     labels.chain(annotations).chain(taints)
 }
 
-fn keys_on(node: &Node) -> BTreeSet<NodeKey> {
-    let labels = node.labels.keys().cloned().map(NodeKey::Label);
-    let annotations = node.annotations.keys().filter_map(|key| key.parse().ok()).map(NodeKey::Annotation);
-    let taints =
-        node.taints.iter().map(|it| NodeKey::Taint(TaintId { key: it.key.clone(), effect: it.effect }));
-    labels.chain(annotations).chain(taints).collect()
-}
-
 /// Waiting for core changes when a key goes, and not whether.
 fn unhurried<'a>(context: &Context<'a>) -> Context<'a> {
     Context { machine_clock: None, ..*context }
@@ -81,8 +72,8 @@ impl<'a> Copies<'a> {
     }
 
     fn finish(mut self, released: impl Iterator<Item = NodeKey>) -> Forecast {
-        let before = self.lookup.node().map(keys_on).unwrap_or_default();
-        let after = self.node.as_ref().map(keys_on).unwrap_or_default();
+        let before = self.lookup.node().map(NodeKey::all_on).unwrap_or_default();
+        let after = self.node.as_ref().map(NodeKey::all_on).unwrap_or_default();
         self.forecast.loses = &before - &after;
         self.forecast.keeps = released.filter(|key| after.contains(key)).collect();
         self.forecast
