@@ -109,6 +109,111 @@ spec:
                 items:
                   type: string
                 type: array
+              changes:
+                description: >-
+                  The last 10 changes to the group's Nodes, the newest first. Repairs of drift
+                  and a new Node's first sync are not among them.
+                items:
+                  description: >-
+                    What one edit did to the group's Nodes. Edits that overlap in time share an
+                    entry.
+                  properties:
+                    disruptive:
+                      description: Whether it can harm what runs on them.
+                      type: boolean
+                    keys:
+                      description: >-
+                        Up to 20 keys, the disruptive ones first. A key is here once for each value
+                        that Nodes had.
+                      items:
+                        description: One key's part in a change.
+                        properties:
+                          action:
+                            description: Added, Changed or Removed.
+                            enum:
+                            - Added
+                            - Changed
+                            - Removed
+                            type: string
+                          disruptive:
+                            description: Whether it can harm what runs on them.
+                            type: boolean
+                          effect:
+                            description: A taint's effect.
+                            enum:
+                            - NoSchedule
+                            - PreferNoSchedule
+                            - NoExecute
+                            - null
+                            nullable: true
+                            type: string
+                          field:
+                            description: label, annotation or taint.
+                            enum:
+                            - label
+                            - annotation
+                            - taint
+                            type: string
+                          key:
+                            description: The key.
+                            type: string
+                          new:
+                            description: The value after. An annotation's is never given.
+                            maxLength: 63
+                            nullable: true
+                            pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                            type: string
+                          nodes:
+                            description: How many Nodes it has reached.
+                            format: uint32
+                            minimum: 0.0
+                            type: integer
+                          old:
+                            description: The value before. An annotation's is never given.
+                            maxLength: 63
+                            nullable: true
+                            pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                            type: string
+                          policy:
+                            description: That policy, as namespace/name.
+                            nullable: true
+                            type: string
+                          source:
+                            description: "Template, Group, Policy or Machine: the source of the new value, or the one that took the key away."
+                            enum:
+                            - Template
+                            - Group
+                            - Policy
+                            - Machine
+                            type: string
+                        required:
+                        - action
+                        - disruptive
+                        - field
+                        - key
+                        - nodes
+                        - source
+                        type: object
+                      type: array
+                    nodes:
+                      description: How many Nodes it has reached.
+                      format: uint32
+                      minimum: 0.0
+                      type: integer
+                    time:
+                      description: When the first Node was seen to have it.
+                      format: date-time
+                      type: string
+                    truncated:
+                      description: There was more than keys has room for.
+                      type: boolean
+                  required:
+                  - disruptive
+                  - keys
+                  - nodes
+                  - time
+                  type: object
+                type: array
               conditions:
                 default: []
                 description: >-

@@ -8,6 +8,7 @@ use capi_label_sync_api::view::Machine;
 use jiff::Timestamp;
 
 use crate::digest::{self, hex};
+use crate::issue::Strays;
 use crate::{
     Class, GroupPlan, HintEvidence, Inventory, Issue, Member, Membership, NodeLabels, Outcome, Reason,
 };
@@ -22,6 +23,7 @@ pub struct Summary<'a> {
     counts: NodeCounts,
     /// How many members have each issue, and the first of them.
     issues: BTreeMap<Issue, (u32, Option<&'a str>)>,
+    strays: Strays,
     outdated_machines: u32,
     outdated_fields: BTreeSet<capi_label_sync_template::Field>,
     machines: u64,
@@ -45,6 +47,7 @@ impl<'a> Summary<'a> {
             issues: issues.map(|issue| (issue, (0, None))).collect(),
             labels,
             counts: NodeCounts::default(),
+            strays: Strays::default(),
             outdated_machines: 0,
             outdated_fields: BTreeSet::new(),
             machines: 0,
@@ -69,7 +72,10 @@ impl<'a> Summary<'a> {
             self.hint_evidence.look_at_node(keys);
         }
         for issue in &outcome.issues {
-            self.count(name, issue);
+            match (issue, &outcome.node_with_strays) {
+                (Issue::Stray(key), Some(node)) => self.strays.add(key, name, node),
+                _ => self.count(name, issue),
+            }
         }
     }
 
@@ -195,7 +201,9 @@ impl<'a> Summary<'a> {
         status.obstacles = self.findings(Class::Obstacle);
         status.conflicts = self.findings(Class::Conflict);
         status.refusals = self.findings(Class::Refusal);
-        status.strays = self.findings(Class::Stray);
+        // A caller's own outcome can have a stray and name no Node.
+        let strays = self.strays.findings(Some(self.counts.wanted)).chain(self.findings(Class::Stray));
+        status.strays = strays.take(MAX_FINDINGS).collect();
         let mut evidence = self.hint_evidence.clone();
         if let Some(before) = before {
             evidence.remember(before);

@@ -196,8 +196,8 @@ impl Display for Issue {
                 roles.iter().map(LabelKey::name).collect::<Vec<_>>().join(", ")
             ),
             Self::Stray(key) => format!(
-                "label \"{key}\" is on the Node, but no source wants it. Remove it there, put it on the group, or \
-                 list it under a policy's prune."
+                "label \"{key}\" is on the Node, but no source wants it. Remove it there, or list it under a \
+                 policy's prune."
             ),
             Self::Kept { field, key, why } => format!("{field} \"{key}\" is kept as it is: {why}"),
             Self::Held(key) => format!(

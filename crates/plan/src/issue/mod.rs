@@ -1,6 +1,7 @@
 //! Everything that the rules have to say, as values. `message` puts them in words.
 
 mod message;
+mod stray;
 
 use std::sync::Arc;
 
@@ -8,6 +9,8 @@ use capi_label_sync_api::record::{PolicyRef, RecordError};
 use capi_label_sync_api::report::CrdState;
 use capi_label_sync_api::{LabelKey, Name, Namespace, ProviderId};
 
+pub use self::stray::Strays;
+pub(crate) use self::stray::node_name;
 use crate::{Field, Kind, Reason, Refusal, Source};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -43,6 +43,9 @@ pub(super) fn strays(scene: &Scene<'_>, decisions: &Decisions, draft: &mut Draft
     };
     let (mut pruned, staying): (Vec<_>, Vec<_>) =
         node.labels.keys().filter(is_stray).partition(|key| scene.group.prunes(key));
+    if !staying.is_empty() {
+        draft.plan.outcome.node_with_strays = Some(node.name.clone());
+    }
     for key in staying.into_iter().take(MAX_REPORTED_STRAYS) {
         draft.note(Issue::Stray(key.clone()));
     }

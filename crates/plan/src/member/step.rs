@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use capi_label_sync_api::record::Record;
-use capi_label_sync_api::{LabelKey, LabelValue, TaintId};
+use capi_label_sync_api::{LabelKey, LabelValue, Name, TaintId};
 use jiff::Timestamp;
 
 use crate::group::HintKey;
@@ -77,6 +77,8 @@ pub struct Outcome {
     pub issues: Vec<Issue>,
     pub outdated_fields: Vec<capi_label_sync_template::Field>,
     pub(crate) digest: u64,
+    /// The Node's name, if it has a stray.
+    pub(crate) node_with_strays: Option<Name>,
     /// What the autoscaler's hints list that nothing here gives, and that the Node has from someone else.
     /// `None` when there is no Node to look at, or no such entry.
     pub(crate) hinted: Option<Vec<HintKey>>,

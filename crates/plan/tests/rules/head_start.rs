@@ -1,9 +1,9 @@
 //! Writing beside core.
 
-use capi_label_sync_plan::HeadStart;
+use capi_label_sync_plan::{HeadStart, LinkFault, LinkFaultKind};
 use serde_json::json;
 
-use crate::world::{TEAM, TIER, World, key, set};
+use crate::world::{Followed, TEAM, TIER, World, key, set};
 
 #[test]
 fn a_new_key_goes_at_once_and_unlisted_but_a_change_waits() {
@@ -101,4 +101,53 @@ fn a_value_forced_on_the_machine_by_someone_else_does_not_reach_the_node() {
         });
         assert_eq!(world.plan().node, None);
     }
+}
+
+#[test]
+fn a_template_edit_is_one_change_whichever_watch_shows_it_first() {
+    for (old, new) in [(None, Some("gold")), (Some("tin"), Some("gold")), (Some("tin"), None)] {
+        for order in ["TMN", "TNM", "NTM", "NMT", "MNT"] {
+            let mut world = World::new();
+            world.template(TIER, old);
+            let mut followed = Followed::in_sync(world);
+            let mut edited = followed.world.clone();
+            edited.template(TIER, new).core_delivers();
+            for watch in order.chars() {
+                match watch {
+                    'T' => _ = followed.world.template(TIER, new),
+                    'M' => _ = followed.world.edit_machine(|machine| *machine = edited.machine.clone()),
+                    _ => _ = followed.core_copies(TIER, new),
+                }
+                followed.look();
+            }
+            followed.world.core_delivers();
+            let expected = format!("{TIER} {}>{} Template", old.unwrap_or_default(), new.unwrap_or_default());
+            assert_eq!(followed.settle().told, [expected], "{order}");
+        }
+    }
+}
+
+#[test]
+fn what_core_carries_unseen_is_a_change_with_the_value_that_it_replaced() {
+    let mut world = World::new();
+    set(&mut world.node.labels, TIER, Some("by-hand"));
+    let mut followed = Followed::in_sync(world);
+    followed.world.template(TIER, Some("gold"));
+    followed.look().core_copies(TIER, Some("gold")).look().world.core_delivers();
+    assert_eq!(followed.settle().told, [format!("{TIER} by-hand>gold Template")]);
+
+    // While the controller is down.
+    let report = followed.report();
+    followed.core_copies(TIER, Some("tin")).world.template(TIER, Some("tin")).core_delivers().restart();
+    let mut followed = Followed::start(followed.world, Some(&report));
+    assert_eq!(followed.settle().told, [format!("{TIER} gold>tin Template")]);
+
+    // While it can't read the Nodes.
+    let mut world = World::new();
+    world.label(TIER, Some("gold"));
+    let mut followed = Followed::in_sync(world);
+    followed.world.fault = Some(LinkFault { kind: LinkFaultKind::Unreachable, detail: "down".into() });
+    followed.world.label(TIER, Some("tin"));
+    followed.settle().core_copies(TIER, Some("tin")).world.fault = None;
+    assert_eq!(followed.settle().told, [format!("{TIER} gold>tin Group")]);
 }

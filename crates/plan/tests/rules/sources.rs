@@ -1,10 +1,11 @@
 //! Which source wins, what is in scope, and what is refused.
 
 use capi_label_sync_api::names;
-use capi_label_sync_plan::{MachineChange, Object};
+use capi_label_sync_plan::trail::Standing;
+use capi_label_sync_plan::{MachineChange, Object, Source};
 use serde_json::json;
 
-use crate::world::{TEAM, TIER, World, key, parse, set};
+use crate::world::{Followed, TEAM, TIER, World, key, parse, set};
 
 #[test]
 fn the_first_source_that_has_a_key_wins() {
@@ -168,5 +169,135 @@ fn an_edit_that_core_carries_out_for_us_is_no_contest() {
         assert_eq!(world.template(TIER, Some("a")).core_delivers().settle().on_node(TIER), Some("a"));
         assert_eq!(world.reasons(), [""; 0]);
         world.template(TIER, None).core_delivers().node = World::new().node;
+    }
+}
+
+/// The group gives `TIER=gold`, and a policy a label, an annotation and a taint. It prunes `example.com/old`.
+fn given() -> World {
+    let mut world = World::new();
+    world.label(TIER, Some("gold")).policy("p", &spec("a"));
+    world
+}
+
+fn spec(value: &str) -> serde_json::Value {
+    json!({
+        "labels": {TEAM: value},
+        "annotations": {"note": value},
+        "taints": [{"key": "t", "value": value, "effect": "NoSchedule"}],
+        "include": ["example.com/*"],
+        "prune": ["example.com/old"],
+    })
+}
+
+type Case = (fn(&mut World), &'static [&'static str]);
+
+fn strip(world: &mut World) {
+    world.node.labels.clear();
+    world.node.annotations.clear();
+    world.node.taints.clear();
+    set(&mut world.node.labels, "example.com/old", Some("x"));
+}
+
+#[test]
+fn an_edit_is_a_change_and_a_repair_a_first_sync_or_a_takeover_is_none() {
+    let cases: [Case; 9] = [
+        (|world| _ = world.label(TIER, Some("tin")), &["node.cluster.x-k8s.io/tier gold>tin Group"]),
+        (|world| _ = world.label(TIER, None), &["node.cluster.x-k8s.io/tier gold> Group"]),
+        (
+            |world| _ = world.policy("p", &spec("b")),
+            &["example.com/team a>b Policy", "note a>b Policy", "t:NoSchedule a>b Policy"],
+        ),
+        (
+            |world| _ = world.policy("p", &json!({})),
+            &["example.com/team a> Policy", "note a> Policy", "t:NoSchedule a> Policy"],
+        ),
+        (
+            |world| set(&mut world.label("example.com/x", Some("1")).node.labels, "example.com/x", Some("2")),
+            &["example.com/x 2>1 Group"],
+        ),
+        (
+            |world| set(&mut world.label("example.com/x", Some("1")).node.labels, "example.com/x", Some("1")),
+            &[],
+        ),
+        (|world| _ = world.label(TEAM, Some("a")), &[]),
+        (strip, &[]),
+        (
+            |world| {
+                strip(world);
+                world.node.uid = "registered again".into();
+                set(&mut world.node.labels, TIER, Some("the-kubelets"));
+            },
+            &[],
+        ),
+    ];
+    for (number, (edit, expected)) in cases.into_iter().enumerate() {
+        for is_down in [false, true] {
+            let mut followed = Followed::in_sync(given());
+            let report = followed.report();
+            edit(&mut followed.world);
+            if is_down {
+                followed = Followed::start(followed.world, Some(&report));
+            }
+            followed.settle().told.sort();
+            assert_eq!(followed.told, expected, "case {number}, down: {is_down}");
+            assert!(followed.world.plan().outcome.in_sync);
+        }
+    }
+}
+
+#[test]
+fn a_first_prune_is_a_change_and_what_keeps_coming_back_is_repeated_drift() {
+    let mut world = World::new();
+    set(&mut world.node.labels, TIER, Some("x"));
+    let mut followed = Followed::in_sync(world);
+    followed.world.policy("p", &json!({"prune": [TIER], "labels": {TEAM: "a"}}));
+    followed.settle().told.sort();
+    assert_eq!(followed.told, [format!("{TEAM} >a Policy"), format!("{TIER} x> Policy")]);
+    for expected in [vec![], vec![], vec![format!("drift {TEAM}"), format!("drift {TIER}")]] {
+        followed.told.clear();
+        set(&mut followed.world.node.labels, TIER, Some("x"));
+        set(&mut followed.world.node.labels, TEAM, None);
+        followed.settle().told.sort();
+        assert_eq!(followed.told, expected);
+    }
+}
+
+#[test]
+fn an_edit_that_is_undone_is_a_change_only_if_it_reached_the_node() {
+    for (was_written, expected) in [(false, &[][..]), (true, &["note a>b Policy", "note b>a Policy"])] {
+        let note = |value| json!({"annotations": {"note": value}});
+        let mut world = World::new();
+        world.policy("p", &note("a"));
+        let mut followed = Followed::in_sync(world);
+        let under_way = followed.world.policy("p", &note("b")).plan().node.unwrap();
+        followed.look().world.policy("p", &note("a"));
+        followed.look();
+        if was_written {
+            followed.world.node = under_way.applied_to(&followed.world.node);
+        }
+        assert_eq!(followed.settle().told, expected);
+    }
+}
+
+#[test]
+fn a_policys_key_is_given_shared_outranked_refused_or_only_included() {
+    let mut world = World::new();
+    world.label(TIER, Some("gold")).label("example.com/disk", Some("ssd"));
+    world.policy("strong", &json!({"priority": 1, "labels": {TEAM: "a"}}));
+    let labels = json!({TIER: "tin", TEAM: "a", "own": "1", "kubernetes.io/hostname": "x"});
+    for is_dry_run in [false, true] {
+        world.policy("p", &json!({"dryRun": is_dry_run, "labels": labels, "include": ["example.com/disk"]}));
+        let group = world.group_plan().unwrap();
+        let ids: Vec<_> = group.policies().map(|(id, _)| id.clone()).collect();
+        let keys = group.keys_of(&ids[1]).unwrap();
+        let found: Vec<_> = keys.into_iter().map(|it| (it.key.to_string(), it.standing)).collect();
+        let expected = [
+            (TEAM, Standing::Shared(Source::Policy(ids[0].clone()))),
+            ("kubernetes.io/hostname", Standing::Refused),
+            (TIER, Standing::Outranked { winner: Source::Group, value: "gold".into() }),
+            ("own", Standing::Given),
+            ("example.com/disk", Standing::Included(Source::Group)),
+        ];
+        assert_eq!(found, expected.map(|(key, standing)| (key.to_owned(), standing)));
     }
 }

@@ -1,11 +1,12 @@
 //! One Cluster with one MachineDeployment, MachineSet, Machine and Node.
 
-use capi_label_sync_api::report::PolicyCrd;
+use capi_label_sync_api::report::{PolicyCrd, ReportStatus};
 use capi_label_sync_api::view::{Cluster, Group, Machine, Node, Policy};
 use capi_label_sync_api::{LabelKey, LabelValue, Labels};
+use capi_label_sync_plan::trail::{GroupMemory, Sighting, Witness};
 use capi_label_sync_plan::{
     Contests, Context, Deletions, Denials, GroupPlan, HeadStart, Installation, Inventory, Kind, LabelClock,
-    LinkFault, Member, Membership, Nodes, Object, Plan, plan,
+    LinkFault, Member, Membership, NodeLookup, Nodes, Object, Plan, Summary, plan,
 };
 use jiff::{SignedDuration, Timestamp};
 use serde::de::DeserializeOwned;
@@ -261,5 +262,72 @@ impl World {
             .iter()
             .map(capi_label_sync_plan::Issue::reason)
             .collect()
+    }
+}
+
+/// A world whose every plan is shown to a witness.
+pub struct Followed {
+    pub world: World,
+    witness: Witness,
+    memory: GroupMemory,
+    /// Each as `KEY OLD>NEW SOURCE`, or `drift KEY`.
+    pub told: Vec<String>,
+}
+
+impl Followed {
+    /// The controller starts, and finds this report.
+    pub fn start(world: World, stored: Option<&ReportStatus>) -> Self {
+        Self { world, witness: Witness::default(), memory: GroupMemory::new(stored), told: Vec::new() }
+    }
+
+    /// The controller has been running, and all is in sync.
+    pub fn in_sync(mut world: World) -> Self {
+        world.core_delivers().settle();
+        let mut followed = Self::start(world, None);
+        followed.look().told.clear();
+        followed
+    }
+
+    pub fn report(&self) -> ReportStatus {
+        let group = self.world.group_plan().unwrap();
+        let mut summary = Summary::new(&group);
+        summary.add("m", &self.world.plan().outcome);
+        summary.status(None, self.world.now)
+    }
+
+    pub fn look(&mut self) -> &mut Self {
+        let world = &self.world;
+        let group = world.group_plan().unwrap();
+        let node = world.fault.as_ref().map_or(NodeLookup::Found(&world.node), NodeLookup::Unknown);
+        let record = world.machine.record.as_ref().unwrap();
+        for sighting in
+            self.witness.observe((&group, &mut self.memory), (node, record), &world.plan(), world.now)
+        {
+            self.told.push(match sighting {
+                Sighting::Change(it) => {
+                    let [old, new] = [it.old, it.new].map(Option::unwrap_or_default);
+                    format!("{} {old}>{new} {:?}", it.key, it.source.kind())
+                }
+                Sighting::RepeatedDrift(it) => format!("drift {}", it.key),
+            });
+        }
+        self
+    }
+
+    /// Core copies a Machine's value to the Node, or takes the label off.
+    pub fn core_copies(&mut self, name: &str, value: Option<&str>) -> &mut Self {
+        let node = &mut self.world.node;
+        set(&mut node.labels, name, value);
+        node.core_list.retain(|listed| listed.as_str() != name);
+        node.core_list.extend(value.map(|_| key(name)));
+        self
+    }
+
+    pub fn settle(&mut self) -> &mut Self {
+        for _ in 0..8 {
+            self.look().world.step();
+            self.world.now += SignedDuration::from_secs(1);
+        }
+        self.look()
     }
 }

@@ -8,7 +8,8 @@ use capi_label_sync_api::record::{PolicyRef, Record, RecordError};
 use capi_label_sync_api::report::ReportStatus;
 use capi_label_sync_api::view::Report;
 use capi_label_sync_api::{GroupKind, TaintId};
-use capi_label_sync_plan::{GroupPlan, Issue, LabelClock, Summary};
+use capi_label_sync_plan::trail::Witness;
+use capi_label_sync_plan::{GroupPlan, Issue, LabelClock, Member, NodeLookup, Plan, Summary};
 use jiff::Timestamp;
 
 use super::agenda::{Agenda, Due};
@@ -17,11 +18,13 @@ use super::confirm::Confirmation;
 use super::env::Env;
 use super::expiries::Expiries;
 use super::link::Link;
-use super::member::{GroupView, MemberState};
+use super::member::{GroupView, MemberState, stored_record};
+use super::notice;
 use super::pool_record::PoolRecord;
 use super::report::ReportObject;
 use super::reporter::{GroupReporter, Urgency};
 use super::tally::Tally;
+use super::trail::Trail;
 use crate::engine::event::Notice;
 use crate::engine::ids::{GroupKey, MemberId};
 use crate::engine::message::{Action, Request};
@@ -36,6 +39,7 @@ pub struct GroupState {
     confirmation: Confirmation,
     reporter: GroupReporter,
     expiries: Expiries,
+    trail: Trail,
     /// `None` until the members have been summed under `plan`.
     tally: Option<Tally>,
     awaited: Awaited,
@@ -66,6 +70,7 @@ impl GroupState {
             confirmation: Confirmation::default(),
             reporter,
             expiries: Expiries::default(),
+            trail: Trail::new(stored.and_then(|report| report.status.as_ref())),
             tally: None,
             awaited: Awaited::default(),
             selected_before: Vec::new(),
@@ -170,6 +175,25 @@ impl GroupState {
         agenda.mark_group(self.key());
     }
 
+    /// Shows a member's plan to its witness, and takes in what that has seen.
+    pub fn follow(
+        &mut self,
+        witness: &mut Witness,
+        (member, node): (Member<'_>, NodeLookup<'_>),
+        plan: &Plan,
+        agenda: &mut Agenda,
+        now: Timestamp,
+    ) {
+        // With its record unreadable nothing is planned, which must not pass for keys that have gone.
+        let Some(record) = stored_record(member, self.pool_record.reliable()) else { return };
+        let sightings = witness.observe((&self.plan, self.trail.memory()), (node, record), plan, now);
+        let Some(node) = node.node() else { return };
+        for sighting in sightings {
+            self.trail.add(sighting, node, now);
+            self.touch_report(agenda);
+        }
+    }
+
     pub fn confirmed(&mut self, result: Result<bool, Failure>, now: Timestamp) {
         self.confirmation.finish(result, now);
     }
@@ -197,6 +221,7 @@ impl GroupState {
         env: &mut Env<'_>,
     ) -> Vec<Request> {
         let mut requests = Vec::new();
+        self.trail.memory().begin();
         if self.proceed_or_wake(self.confirmation.due(env.now), agenda) {
             self.confirmation.start(env.now);
             requests.push(Request::Confirm { group: self.key(), plan: self.plan.clone() });
@@ -207,6 +232,11 @@ impl GroupState {
         }
         if !link.is_connecting() && self.proceed_or_wake(self.reporter.review_due(env.now), agenda) {
             requests.extend(self.review(&members.collect::<Vec<_>>(), ownerless, link, agenda, env));
+        }
+        let notices = self.trail.take_notices(env.now);
+        self.announce(notices, env);
+        if let Some(at) = self.trail.due_at() {
+            agenda.wake_group_at(self.key(), at);
         }
         requests
     }
@@ -273,11 +303,12 @@ impl GroupState {
         let report = ReportObject::of(&plan, stored_report(&plan, env), env.signature.writer())?;
         let mut status = summary.status(report.stored_status(), env.now);
         status.controller = env.signature.reporter().clone();
+        status.changes = self.trail.carry_on_from(report.stored_status());
         let Some(record) = self.next_record(members, link, env) else {
             let unchanged = report.stored_record().map(str::to_owned);
-            return self.write_report(&report, status, unchanged, agenda, env.now);
+            return self.write_report(&report, status, unchanged, agenda, env);
         };
-        let request = self.write_report(&report, status, record.to_annotation(), agenda, env.now)?;
+        let request = self.write_report(&report, status, record.to_annotation(), agenda, env)?;
         self.pool_record.start_write(&record);
         Some(request)
     }
@@ -334,9 +365,12 @@ impl GroupState {
         status: ReportStatus,
         record: Option<String>,
         agenda: &mut Agenda,
-        now: Timestamp,
+        env: &mut Env<'_>,
     ) -> Option<Request> {
+        let now = env.now;
         if report.is_stored_with(&status, record.as_deref()) {
+            let ended = self.trail.end_change_with(&status);
+            self.announce(ended.iter().map(notice::changed).collect(), env);
             return None;
         }
         let urgency = if record.as_deref() == report.stored_record() {
@@ -349,7 +383,8 @@ impl GroupState {
             return None;
         }
         let group = self.plan.id()?.clone();
-        self.reporter.start_write(report.stored_status(), &status, now);
+        let ended = self.trail.end_change_with(&status);
+        self.reporter.start_write(report.stored_status(), &status, ended.as_ref(), now);
         Some(Request::WriteReport { group, report: Box::new(report.with(status, record)) })
     }
 }

@@ -26,6 +26,7 @@ mod reporter;
 mod roster;
 mod slots;
 mod tally;
+mod trail;
 mod turns;
 
 use capi_label_sync_access::{Failure, NodeEvent};

@@ -1,10 +1,29 @@
 //! Events on a group: one for each change that an operator would want to hear of, never one for each Node.
 
 use capi_label_sync_api::TaintId;
-use capi_label_sync_api::report::{Finding, ReportStatus};
+use capi_label_sync_api::report::{Change, Finding, ReportStatus};
 use capi_label_sync_plan::Reason;
+use capi_label_sync_plan::trail::{RepeatedDrift, change_in_words};
 
-use crate::engine::event::Notice;
+use crate::engine::event::{MAX_MESSAGE, Notice};
+
+/// The rest of a message is for the group's verdict.
+const ROOM_FOR_KEYS: usize = MAX_MESSAGE - 100;
+
+fn of_change(reason: &'static str, change: &Change, verdict: Option<&str>) -> Notice {
+    let keys = change_in_words(change, ROOM_FOR_KEYS);
+    let message = verdict.map_or_else(|| keys.clone(), |verdict| format!("{keys} {verdict}"));
+    if change.disruptive { Notice::warning(reason, message) } else { Notice::normal(reason, message) }
+}
+
+/// For a change that no `Synced` Event tells of.
+pub fn changed(change: &Change) -> Notice {
+    of_change("Changed", change, None)
+}
+
+pub fn repeated_drift(drift: &RepeatedDrift) -> Notice {
+    Notice::warning("RepeatedDrift", drift.to_string())
+}
 
 pub fn hold_expired(taint: &TaintId, nodes: u32) -> Notice {
     let message = format!(
@@ -14,8 +33,14 @@ pub fn hold_expired(taint: &TaintId, nodes: u32) -> Notice {
     Notice::warning("RestartTaintExpired", message)
 }
 
-/// What a new report says that the one before did not. `announced` is the last one said to be synced.
-pub fn between(before: Option<&ReportStatus>, after: &ReportStatus, announced: &Wants) -> Vec<Notice> {
+/// What a new report says that the one before did not. `announced` is the last one said to be synced, and
+/// `ended` the change that ends with this one.
+pub fn between(
+    before: Option<&ReportStatus>,
+    after: &ReportStatus,
+    announced: &Wants,
+    ended: Option<&Change>,
+) -> Vec<Notice> {
     let mut notices = Vec::new();
     let mut warn = |list: fn(&ReportStatus) -> &Vec<Finding>, only: Option<Reason>| {
         let is_news = |finding: &&Finding| {
@@ -33,9 +58,19 @@ pub fn between(before: Option<&ReportStatus>, after: &ReportStatus, announced: &
         warn(|status| &status.obstacles, Some(reason));
     }
     warn(|status| &status.warnings, Some(Reason::AutoscalerHint));
-    if let Some(synced) = after.synced().filter(|synced| synced.is_true() && Wants::of(after) != *announced) {
-        notices.push(Notice::normal(Reason::Synced.as_str(), synced.message.clone()));
-    }
+    let wants = Wants::of(after);
+    let synced = after.synced().filter(|synced| synced.is_true() && wants != *announced);
+    notices.extend(match (synced, ended) {
+        (Some(synced), Some(change)) => {
+            Some(of_change(Reason::Synced.as_str(), change, Some(&synced.message)))
+        }
+        (Some(synced), None) => {
+            let gained = wants.beyond(announced, "Now wanted");
+            let lost = announced.beyond(&wants, "No longer wanted");
+            Some(Notice::normal(Reason::Synced.as_str(), format!("{}{lost}{gained}", synced.message)))
+        }
+        (None, ended) => ended.map(changed),
+    });
     notices
 }
 
@@ -45,8 +80,15 @@ pub struct Wants(Vec<String>);
 
 impl Wants {
     pub fn of(status: &ReportStatus) -> Self {
-        let labels = status.labels.iter().map(|label| format!("{}={}", label.key, label.value));
-        let annotations = status.annotations.iter().map(ToString::to_string);
-        Self(labels.chain(annotations).chain(status.taints.iter().cloned()).collect())
+        let labels = status.labels.iter().map(|label| format!("label {}={}", label.key, label.value));
+        let annotations = status.annotations.iter().map(|key| format!("annotation {key}"));
+        let taints = status.taints.iter().map(|taint| format!("taint {taint}"));
+        Self(labels.chain(annotations).chain(taints).collect())
+    }
+
+    /// A sentence that lists what `other` lacks, if anything.
+    fn beyond(&self, other: &Self, lead: &str) -> String {
+        let keys: Vec<_> = self.0.iter().filter(|key| !other.0.contains(key)).map(String::as_str).collect();
+        if keys.is_empty() { String::new() } else { format!(" {lead}: {}.", keys.join(", ")) }
     }
 }

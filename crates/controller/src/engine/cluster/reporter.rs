@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use capi_label_sync_access::Failure;
-use capi_label_sync_api::report::ReportStatus;
+use capi_label_sync_api::report::{Change, ReportStatus};
 use capi_label_sync_plan::after;
 use jiff::Timestamp;
 
@@ -45,8 +45,12 @@ impl Urgency {
 enum Write {
     #[default]
     Idle,
-    /// With the Events to send if it succeeds.
-    InFlight(Vec<Notice>),
+    InFlight {
+        /// The Events to send if it succeeds.
+        notices: Vec<Notice>,
+        /// The Nodes have changed whether or not a report says so.
+        if_failed: Option<Notice>,
+    },
     Backoff {
         until: Timestamp,
     },
@@ -82,7 +86,7 @@ impl GroupReporter {
     pub fn review_due(&self, now: Timestamp) -> Due {
         match self.write {
             _ if !self.is_stale => Due::No,
-            Write::InFlight(_) => Due::No,
+            Write::InFlight { .. } => Due::No,
             Write::Idle => Due::not_before(self.next_review, now),
             Write::Backoff { until } => Due::not_before(self.next_review.max(Some(until)), now),
         }
@@ -103,10 +107,20 @@ impl GroupReporter {
         Due::not_before(earliest, now)
     }
 
-    pub fn start_write(&mut self, before: Option<&ReportStatus>, status: &ReportStatus, now: Timestamp) {
+    /// `ended` is the change that ends with this status.
+    pub fn start_write(
+        &mut self,
+        before: Option<&ReportStatus>,
+        status: &ReportStatus,
+        ended: Option<&Change>,
+        now: Timestamp,
+    ) {
         let paid = self.paid_until.map_or(now, |paid| paid.clamp(now, after(now, BURST)));
         self.paid_until = Some(after(paid, PERIOD));
-        self.write = Write::InFlight(notice::between(before, status, &self.announced));
+        self.write = Write::InFlight {
+            notices: notice::between(before, status, &self.announced, ended),
+            if_failed: ended.map(notice::changed),
+        };
     }
 
     /// `result` has the status as it was stored. Returns the Events that are now true.
@@ -115,27 +129,29 @@ impl GroupReporter {
         result: Result<Option<&ReportStatus>, Failure>,
         now: Timestamp,
     ) -> Vec<Notice> {
+        let (notices, if_failed) = match std::mem::take(&mut self.write) {
+            Write::InFlight { notices, if_failed } => (notices, if_failed),
+            Write::Idle | Write::Backoff { .. } => (Vec::new(), None),
+        };
         let stored = match result {
             Ok(stored) => stored,
             Err(failure) => {
                 self.write = Write::Backoff { until: self.failures.add(failure, now) };
-                return Vec::new();
+                return Vec::from_iter(if_failed);
             }
         };
         self.failures = Failures::default();
         if let Some(status) = stored.filter(|status| status.is_synced()) {
             self.announced = Wants::of(status);
         }
-        match std::mem::take(&mut self.write) {
-            Write::InFlight(notices) => notices,
-            Write::Idle | Write::Backoff { .. } => Vec::new(),
-        }
+        notices
     }
 }
 
 #[cfg(test)]
 mod tests {
     use capi_label_sync_api::report::Condition;
+    use capi_label_sync_api::view::Meta;
 
     use super::*;
     use crate::engine::fixtures::at;
@@ -149,7 +165,7 @@ mod tests {
     }
 
     fn write(reporter: &mut GroupReporter, status: &ReportStatus, failure: Option<Failure>) -> usize {
-        reporter.start_write(None, status, at(0));
+        reporter.start_write(None, status, None, at(0));
         reporter.finish_write(failure.map_or(Ok(Some(status)), Err), at(0)).len()
     }
 
@@ -177,6 +193,22 @@ mod tests {
         assert_eq!(write(&mut reporter, &status(true), None), 0);
         let mut after_a_restart = GroupReporter::new(Some(&status(true)));
         assert_eq!(write(&mut after_a_restart, &status(true), None), 0);
+    }
+
+    #[test]
+    fn a_change_has_one_event_and_it_says_synced_only_with_a_stored_report_that_does() {
+        let change = Change { time: at(0), nodes: 1, disruptive: true, keys: Vec::new(), truncated: false };
+        for (is_synced, failure, reason) in
+            [(true, None, "Synced"), (false, None, "Changed"), (true, Some(Failure::Throttled), "Changed")]
+        {
+            let mut reporter = GroupReporter::default();
+            let status = status(is_synced);
+            reporter.start_write(None, &status, Some(&change), at(0));
+            let notices = reporter.finish_write(failure.map_or(Ok(Some(&status)), Err), at(0));
+            let events = notices.into_iter().map(|it| it.on(("v1", "Node"), &Meta::default(), at(0)));
+            let events: Vec<_> = events.map(|it| (it.type_.unwrap(), it.reason.unwrap())).collect();
+            assert_eq!(events, [("Warning".to_owned(), reason.to_owned())]);
+        }
     }
 
     #[test]

@@ -67,7 +67,7 @@ fn a_thousand_nodes_cost_one_write_each_and_about_one_report_a_second() {
     model.calm_down();
     model.servers.core_reaches_nodes = false;
     model.run_for(Duration::from_secs(10));
-    for _ in ["add", "change"] {
+    for (edits, is_disruptive) in [(1, false), (2, true)] {
         let before = model.writes;
         let start = model.now;
         operator.relabel_group(&mut model);
@@ -85,5 +85,8 @@ fn a_thousand_nodes_cost_one_write_each_and_about_one_report_a_second() {
             "{writes:?} in {seconds} s"
         );
         assert_eq!(writes.events - before.events, 2, "one for the deployment, one for the pool");
+        let changes = &model.servers.reports["md-live-md"].status.as_ref().unwrap().changes;
+        let [key] = &changes[0].keys[..] else { panic!("{changes:#?}") };
+        assert_eq!((changes.len(), key.nodes, key.disruptive), (edits, 1000, is_disruptive));
     }
 }

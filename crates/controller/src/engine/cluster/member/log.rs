@@ -1,12 +1,31 @@
 //! Edits in words, and what `--dry-run` says of a member.
 
+use capi_label_sync_api::record::Record;
 use capi_label_sync_api::view::Node;
-use capi_label_sync_plan::{Edit, Issue, Member, Plan, Verdict};
+use capi_label_sync_plan::trail::edits_in_words;
+use capi_label_sync_plan::{Attribution, Edit, GroupPlan, Issue, Member, Plan, Verdict};
 
 use crate::engine::ids::ClusterKey;
 
-pub fn describe(edits: &[Edit]) -> String {
-    edits.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")
+/// What a member's plan was made from.
+#[derive(Clone, Copy)]
+pub struct Basis<'a> {
+    pub group: &'a GroupPlan,
+    pub member: Member<'a>,
+    pub node: Option<&'a Node>,
+    /// As it is stored. `None` when it can't be read.
+    pub record: Option<&'a Record>,
+}
+
+impl Basis<'_> {
+    pub fn describe(self, edits: &[Edit], plan: &Plan) -> String {
+        // A Machine is written before it has a Node.
+        let no_node = Node::default();
+        let no_record = Record::default();
+        let node = self.node.unwrap_or(&no_node);
+        let record = self.record.unwrap_or(&no_record);
+        edits_in_words(edits, self.member.machine(), Attribution { group: self.group, node, record, plan })
+    }
 }
 
 fn machine_edits(plan: &Plan, member: Member<'_>) -> Vec<Edit> {
@@ -35,19 +54,20 @@ pub struct DryRunLog {
 
 impl DryRunLog {
     /// Logs what the plan would change, unless that was the last thing logged.
-    pub fn log(&mut self, plan: &Plan, member: Member<'_>, node: Option<&Node>, cluster: &ClusterKey) {
+    pub fn log(&mut self, plan: &Plan, basis: Basis<'_>, cluster: &ClusterKey) {
+        let Basis { member, node, .. } = basis;
         let on_machine = machine_edits(plan, member);
         let on_node = node_edits(plan);
         if !self.remember_if_news([on_machine.as_slice(), &on_node].concat(), plan) {
             return;
         }
         if !on_machine.is_empty() {
-            tracing::info!(%cluster, machine = member.name(), changes = describe(&on_machine), "dry run: would change Machine");
+            tracing::info!(%cluster, machine = member.name(), changes = basis.describe(&on_machine, plan), "dry run: would change Machine");
         }
         if !on_node.is_empty()
             && let Some(node) = node
         {
-            tracing::info!(%cluster, node = %node.name, changes = describe(&on_node), "dry run: would change Node");
+            tracing::info!(%cluster, node = %node.name, changes = basis.describe(&on_node, plan), "dry run: would change Node");
         }
     }
 

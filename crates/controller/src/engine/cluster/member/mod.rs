@@ -12,6 +12,7 @@ use capi_label_sync_access::Failure;
 use capi_label_sync_api::ProviderId;
 use capi_label_sync_api::record::{Record, RecordError};
 use capi_label_sync_api::view::{Machine, Node};
+use capi_label_sync_plan::trail::Witness;
 use capi_label_sync_plan::{
     Contests, Context, Edit, GroupPlan, Issue, LabelClock, Member, NodeLookup, NodeWrite, Outcome, Plan,
     PoolShare, Trial, plan, trials,
@@ -19,8 +20,7 @@ use capi_label_sync_plan::{
 use jiff::Timestamp;
 
 use self::boot::Boot;
-use self::log::DryRunLog;
-pub use self::log::describe;
+use self::log::{Basis, DryRunLog};
 use self::presence::Presence;
 use self::standing::Standing;
 pub use self::writes::Finished;
@@ -41,6 +41,17 @@ pub struct GroupView<'a> {
     pub confirmation: &'a Confirmation,
     /// Why some member keeps the keys of a policy that is not here.
     pub awaits: Option<&'a Issue>,
+}
+
+/// A Machine's own record, or else its pool's. `None` when it can't be read.
+pub fn stored_record<'a>(member: Member<'a>, pools: Result<&'a Record, RecordError>) -> Option<&'a Record> {
+    member.machine().map_or(pools.ok(), |machine| machine.record.as_ref().ok())
+}
+
+impl<'a> GroupView<'a> {
+    pub fn basis(self, member: Member<'a>, node: Option<&'a Node>) -> Basis<'a> {
+        Basis { group: self.plan, member, node, record: stored_record(member, self.pool_record) }
+    }
 }
 
 pub struct Planned {
@@ -66,6 +77,10 @@ pub struct MemberState {
     /// Since when the plan has had something to remove.
     removing_since: Option<Timestamp>,
     dry_run_log: DryRunLog,
+    witness: Witness,
+    /// The writes under way, in words. Once one is answered, the old values are gone.
+    machine_write_in_words: String,
+    node_write_in_words: String,
 }
 
 impl MemberState {
@@ -81,6 +96,9 @@ impl MemberState {
             presence: Presence::default(),
             removing_since: None,
             dry_run_log: DryRunLog::default(),
+            witness: Witness::default(),
+            machine_write_in_words: String::new(),
+            node_write_in_words: String::new(),
         }
     }
 
@@ -221,14 +239,12 @@ impl MemberState {
         env.settings.dry_run || self.removing_since.is_some_and(|since| group.confirmation.covers(since))
     }
 
-    pub fn log_dry_run(
-        &mut self,
-        plan: &Plan,
-        member: Member<'_>,
-        node: Option<&Node>,
-        cluster: &ClusterKey,
-    ) {
-        self.dry_run_log.log(plan, member, node, cluster);
+    pub fn log_dry_run(&mut self, plan: &Plan, basis: Basis<'_>, cluster: &ClusterKey) {
+        self.dry_run_log.log(plan, basis, cluster);
+    }
+
+    pub fn witness(&mut self) -> &mut Witness {
+        &mut self.witness
     }
 
     /// The jobs that the plan needs and that aren't queued yet. They count as queued from now on.
@@ -246,14 +262,16 @@ impl MemberState {
         job: Job,
         id: &MemberId,
         plan: Plan,
-        (machine, node): (Option<&Machine>, Option<&Node>),
+        basis: Basis<'_>,
         now: Timestamp,
     ) -> Option<Request> {
         let member = id.clone();
+        let machine = basis.member.machine();
         match job {
             Job::WriteNode => {
-                let node = node?;
+                let node = basis.node?;
                 let NodeWrite { change, precondition, .. } = self.writes.start_node_write(&plan, now)?;
+                self.node_write_in_words = basis.describe(&change.edits, &plan);
                 Some(Request::WriteNode { member, node: node.clone(), change, precondition })
             }
             Job::Management(MachineJob::Read) => {
@@ -262,25 +280,37 @@ impl MemberState {
             }
             Job::Management(MachineJob::Write | MachineJob::Tidy) => {
                 let machine = machine?;
+                let in_words = basis.describe(&plan.machine_edits, &plan);
                 let (change, manner) = self.writes.start_machine_write(plan, now)?;
+                self.machine_write_in_words = in_words;
                 Some(Request::WriteMachine { member, machine: Box::new(machine.clone()), change, manner })
             }
         }
     }
 
-    pub fn machine_written(&mut self, failure: Option<Failure>, now: Timestamp) -> Finished<Vec<Edit>> {
+    /// Also returns the write in words.
+    pub fn machine_written(
+        &mut self,
+        failure: Option<Failure>,
+        now: Timestamp,
+    ) -> (Finished<Vec<Edit>>, String) {
         let finished = self.writes.finish_machine_write(failure, now);
         if let Finished::Written(edits) = &finished {
             self.contests.wrote(edits, now);
         }
-        finished
+        (finished, std::mem::take(&mut self.machine_write_in_words))
     }
 
     pub fn machine_read(&mut self, failure: Option<Failure>, now: Timestamp) {
         self.writes.finish_read(failure, now);
     }
 
-    pub fn node_written(&mut self, failure: Option<Failure>, now: Timestamp) -> Finished<NodeWrite> {
+    /// Also returns the write in words.
+    pub fn node_written(
+        &mut self,
+        failure: Option<Failure>,
+        now: Timestamp,
+    ) -> (Finished<NodeWrite>, String) {
         let finished = self.writes.finish_node_write(failure, now);
         if let Finished::Written(write) = &finished {
             self.contests.wrote(&write.change.edits, now);
@@ -290,7 +320,7 @@ impl MemberState {
                 }
             }
         }
-        finished
+        (finished, std::mem::take(&mut self.node_write_in_words))
     }
 }
 

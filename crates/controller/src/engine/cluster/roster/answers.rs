@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use crate::engine::cluster::agenda::Agenda;
 use crate::engine::cluster::group::GroupState;
-use crate::engine::cluster::member::{Finished, MemberState, describe};
+use crate::engine::cluster::member::{Finished, MemberState};
 use crate::engine::ids::{ClusterKey, GroupKey, MemberId};
 
 /// Each method returns the group whose lane the answer counts for.
@@ -27,9 +27,9 @@ impl Addressee<'_> {
         failure: Option<Failure>,
         now: Timestamp,
     ) -> Option<GroupKey> {
-        let finished = self.state.machine_written(failure, now);
-        if let Finished::Written(edits) = &finished {
-            tracing::debug!(cluster = %self.cluster, machine = id.name(), changes = describe(edits), "wrote Machine");
+        let (finished, changes) = self.state.machine_written(failure, now);
+        if matches!(finished, Finished::Written(_)) {
+            tracing::debug!(cluster = %self.cluster, machine = id.name(), changes, "wrote Machine");
         }
         self.counts_for(&finished)
     }
@@ -46,7 +46,7 @@ impl Addressee<'_> {
         agenda: &mut Agenda,
         now: Timestamp,
     ) -> Option<GroupKey> {
-        let finished = self.state.node_written(result.err(), now);
+        let (finished, changes) = self.state.node_written(result.err(), now);
         let counts_for = self.counts_for(&finished);
         // A pool's record doesn't shrink while a write is under way, and now may.
         if let (MemberId::Instance(_), Some(pool)) = (id, &mut self.group) {
@@ -54,7 +54,7 @@ impl Addressee<'_> {
         }
         let (Finished::Written(write), Ok(node)) = (finished, result) else { return counts_for };
         if !write.change.edits.is_empty() {
-            tracing::info!(cluster = %self.cluster, node = %node.name, changes = describe(&write.change.edits), "wrote Node");
+            tracing::info!(cluster = %self.cluster, node = %node.name, changes, "wrote Node");
         }
         for taint in write.expired {
             tracing::warn!(cluster = %self.cluster, node = %node.name, %taint, "lifted a restart taint whose hold ran out");

@@ -331,8 +331,10 @@ impl Roster {
             _ => None,
         };
         let planned = state.plan(group.view(env), member, (node, near_miss), env);
-        if env.settings.dry_run && !link.is_connecting() {
-            state.log_dry_run(&planned.plan, member, node.node(), &self.cluster);
+        if !env.settings.dry_run {
+            group.follow(state.witness(), (member, node), &planned.plan, agenda, env.now);
+        } else if !link.is_connecting() {
+            state.log_dry_run(&planned.plan, group.view(env).basis(member, node.node()), &self.cluster);
         }
         if planned.awaits_confirmation {
             group.want_confirmation(agenda);
@@ -374,7 +376,9 @@ impl Roster {
     ) -> Option<Request> {
         self.members.get_mut(id)?.leave_queue(job);
         let (plan, member, node) = self.plan(id, link, agenda, env)?;
-        self.members.get_mut(id)?.start(job, id, plan, (member.machine(), node.node()), env.now)
+        let state = self.members.get_mut(id)?;
+        let basis = self.groups.get(state.group()?)?.view(env).basis(member, node.node());
+        state.start(job, id, plan, basis, env.now)
     }
 
     pub fn attend(

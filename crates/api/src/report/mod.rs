@@ -1,10 +1,16 @@
 //! `NodeLabelReport`. The doc comments here are what `kubectl explain` prints.
 
+mod change;
+mod source;
+
 use jiff::Timestamp;
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+#[doc(hidden)]
+pub use self::change::{Change, ChangedKey, KeyAction, KeyField};
+pub use self::source::SourceKind;
 use crate::{GroupId, GroupKind, LabelKey, LabelValue, Name, Namespace};
 
 /// The group that the report is about.
@@ -107,6 +113,10 @@ pub struct ReportStatus {
     /// The fields in which those older templates differ.
     #[serde(default, skip_serializing_if = "is_default")]
     pub outdated_fields: Vec<String>,
+    /// The last 10 changes to the group's Nodes, the newest first. Repairs of drift and a new Node's first sync are not among them.
+    #[doc(hidden)]
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub changes: Vec<Change>,
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
@@ -225,14 +235,6 @@ pub struct WantedLabel {
     /// The policy that sets it, as namespace/name.
     #[serde(default, skip_serializing_if = "is_default")]
     pub policy: Option<String>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
-pub enum SourceKind {
-    Template,
-    Group,
-    Policy,
-    Machine,
 }
 
 /// One thing that was found, on the group or on some of its Nodes.
