@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use capi_label_sync_api::Taint;
 use capi_label_sync_api::report::{ReportStatus, SourceKind};
+use capi_label_sync_api::{LabelKey, Taint};
 
-use crate::{Attribution, NodeKey, Source};
+use crate::{Attribution, Issue, NodeKey, Source};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Holding {
@@ -41,27 +41,38 @@ fn was_wanted(report: &ReportStatus, key: &NodeKey, value: &str, view: Attributi
     }
 }
 
+/// Whether the member doesn't get this label as the rest of its group does.
+fn is_exception(view: Attribution<'_>, key: &LabelKey) -> bool {
+    view.plan.outcome.issues.iter().any(|issue| {
+        matches!(issue, Issue::Held(_) | Issue::Kept { .. } | Issue::Refused { .. })
+            && issue.key() == Some(key.as_str())
+    })
+}
+
 /// For a Node that was there before the controller started. `synced` is the report that it found, if that
-/// had every Node in sync.
+/// had every Node in sync. Core may have changed the Node's labels since, so the report counts for more.
 pub(super) fn inherited(view: Attribution<'_>, synced: Option<&ReportStatus>) -> Holdings {
     let mut holdings = Holdings::new();
     for (key, value) in wanted(view) {
         let source = view.source(&key);
-        let is_there = key.on(view.node) == Some(value);
+        let is_the_groups =
+            source != Source::Machine && matches!(&key, NodeKey::Label(label) if !is_exception(view, label));
         let was_had = match synced {
             Some(report) if was_wanted(report, &key, value, view) => true,
-            // Core goes on delivering the template while the controller is down.
-            Some(_) if source == Source::Template => false,
-            _ => is_there,
+            Some(_) if is_the_groups => false,
+            _ => key.on(view.node) == Some(value),
         };
         if was_had {
             holdings.insert(key, Holding { value: value.to_owned(), source });
         }
     }
     for label in synced.into_iter().flat_map(|report| &report.labels) {
-        if label.source == SourceKind::Template || view.group.template().contains_key(&label.key) {
-            let holding = Holding { value: label.value.to_string(), source: Source::Template };
-            holdings.entry(NodeKey::Label(label.key.clone())).or_insert(holding);
+        let is_templates = label.source == SourceKind::Template;
+        let was_on_machine = view.record.labels.get(&label.key).is_some_and(|it| it.claimed || it.leaving);
+        if (is_templates || was_on_machine) && !is_exception(view, &label.key) {
+            let key = NodeKey::Label(label.key.clone());
+            let source = if is_templates { Source::Template } else { view.source(&key) };
+            holdings.entry(key).or_insert(Holding { value: label.value.to_string(), source });
         }
     }
     holdings

@@ -1,5 +1,6 @@
 //! Writing beside core.
 
+use capi_label_sync_api::names;
 use capi_label_sync_plan::{HeadStart, LinkFault, LinkFaultKind};
 use serde_json::json;
 
@@ -150,4 +151,35 @@ fn what_core_carries_unseen_is_a_change_with_the_value_that_it_replaced() {
     followed.world.label(TIER, Some("tin"));
     followed.settle().core_copies(TIER, Some("tin")).world.fault = None;
     assert_eq!(followed.settle().told, [format!("{TIER} gold>tin Group")]);
+}
+
+#[test]
+fn a_group_edit_that_core_carries_before_a_restarted_controller_has_the_nodes_is_a_change() {
+    for (old, new) in [(None, Some("gold")), (Some("tin"), Some("gold")), (Some("tin"), None)] {
+        let mut world = World::new();
+        world.label(TIER, old);
+        let mut before = Followed::in_sync(world);
+        let report = before.report();
+        before.world.fault =
+            Some(LinkFault { kind: LinkFaultKind::Unreachable, detail: "connecting".into() });
+        before.world.label(TIER, new).restart();
+        let mut followed = Followed::start(before.world, Some(&report));
+        followed.settle().core_copies(TIER, new).world.fault = None;
+        let expected = format!("{TIER} {}>{} Group", old.unwrap_or_default(), new.unwrap_or_default());
+        assert_eq!(followed.settle().told, [expected]);
+    }
+}
+
+#[test]
+fn a_restart_takes_no_label_that_is_held_back_for_a_change() {
+    let mut world = World::new();
+    world.label(TIER, Some("tin"));
+    let mut before = Followed::in_sync(world);
+    before.core_copies(TIER, Some("tin"));
+    let listed = names::CURRENT_TEMPLATE_ONLY.as_str().into();
+    before.world.label(TIER, Some("gold")).group().meta.annotations.insert(listed, TIER.into());
+    before.world.machine.updating = true;
+    let report = before.settle().report();
+    assert!(report.is_synced() && before.world.on_node(TIER) == Some("tin"));
+    assert_eq!(Followed::start(before.world, Some(&report)).settle().told, [""; 0]);
 }

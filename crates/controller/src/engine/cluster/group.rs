@@ -70,7 +70,7 @@ impl GroupState {
             confirmation: Confirmation::default(),
             reporter,
             expiries: Expiries::default(),
-            trail: Trail::new(stored.and_then(|report| report.status.as_ref())),
+            trail: Trail::new(&plan, stored.and_then(|report| report.status.as_ref())),
             tally: None,
             awaited: Awaited::default(),
             selected_before: Vec::new(),
