@@ -3,8 +3,17 @@
 use std::fmt::{self, Display};
 
 use anstyle::Style;
+use capi_label_sync_api::report::SourceKind;
 
 use crate::output::{BOLD, Printable};
+
+pub fn source_cell(source: Option<SourceKind>, policy: Option<&String>) -> String {
+    match (source, policy) {
+        (_, Some(policy)) => format!("Policy {policy}"),
+        (Some(source), None) => format!("{source:?}"),
+        (None, None) => "-".to_owned(),
+    }
+}
 
 pub struct Table(Vec<Vec<(String, Style)>>);
 

@@ -3,14 +3,15 @@
 use std::fmt::{self, Display};
 
 use anstyle::Style;
-use capi_label_sync_api::report::{AutoscalerHint, Finding, SourceKind};
+use capi_label_sync_api::report::{AutoscalerHint, Change, Finding, SourceKind};
 use capi_label_sync_api::{Effect, GroupKind, LabelKey, LabelValue, Name, Namespace};
 use capi_label_sync_plan::Reason;
 use serde::Serialize;
 
+use super::history;
 use crate::fleet::Sort;
 use crate::output::{BOLD, DIM, GOOD, Printable, WARN};
-use crate::table::Table;
+use crate::table::{Table, source_cell};
 
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -29,6 +30,8 @@ pub struct Explanation {
     pub taints: Vec<Extra>,
     pub findings: Vec<Finding>,
     pub autoscaler_hints: Vec<AutoscalerHint>,
+    /// The last changes to the whole group, the newest first.
+    pub changes: Vec<Change>,
     pub notes: Vec<String>,
 }
 
@@ -100,14 +103,6 @@ impl Reach {
 impl Display for Reach {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}/{}", self.have, self.of)
-    }
-}
-
-fn source_cell(source: Option<SourceKind>, policy: Option<&String>) -> String {
-    match (source, policy) {
-        (_, Some(policy)) => format!("Policy {policy}"),
-        (Some(source), None) => format!("{source:?}"),
-        (None, None) => "-".to_owned(),
     }
 }
 
@@ -190,6 +185,9 @@ impl Display for Explanation {
             writeln!(f, "No label, annotation or taint to show.")?;
         }
         f.write_str(&tables.join("\n"))?;
+        if !self.changes.is_empty() {
+            write!(f, "\n{}", history::table(&self.changes))?;
+        }
         if !self.findings.is_empty() || !self.notes.is_empty() {
             writeln!(f)?;
         }
@@ -201,6 +199,8 @@ impl Display for Explanation {
             said.push(message);
             write!(f, "{WARN}{}{WARN:#}", Printable(reason))?;
             match example {
+                // Its message names the Nodes.
+                _ if Reason::parse(reason) == Some(Reason::Stray) => {}
                 Some(example) if *count > 1 => {
                     write!(f, " on {} and {} more", Printable(example), count - 1)?;
                 }

@@ -84,15 +84,20 @@ impl Findings {
         }
     }
 
+    pub fn add_strays(&mut self, strays: Vec<Finding>) {
+        if !self.blind.to_global_policies {
+            self.all.extend(strays);
+        }
+    }
+
     pub fn add_issue(&mut self, issue: &Issue, member: Option<Member<'_>>) {
         let is_sure = match issue {
             // That a laptop can't reach a cluster says nothing about the controller.
             Issue::Unreachable(LinkFault { kind: LinkFaultKind::Unreachable, .. }) => false,
             Issue::AutoscalerHint { .. } => !self.blind.to_hints && !self.blind.to_global_policies,
-            Issue::Syncing
-            | Issue::Stray(_)
-            | Issue::Conflict { .. }
-            | Issue::Kept { why: Kept::OtherInstallation(_), .. } => !self.blind.to_global_policies,
+            Issue::Syncing | Issue::Conflict { .. } | Issue::Kept { why: Kept::OtherInstallation(_), .. } => {
+                !self.blind.to_global_policies
+            }
             _ => true,
         };
         if is_sure {

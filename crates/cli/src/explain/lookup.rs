@@ -8,6 +8,7 @@ use capi_label_sync_api::{Name, Namespace};
 use capi_label_sync_plan::{Kind, LinkFault, Member, Membership, Nodes};
 use futures::{StreamExt, stream};
 
+use super::policy;
 use crate::fleet::{Candidate, Fleet, FleetGroup, Query, Scope, Sort};
 
 const CLUSTERS_AT_ONCE: usize = 16;
@@ -76,7 +77,7 @@ pub async fn find<'a>(query: &Query, scope: &Scope, fleet: &'a Fleet) -> Result<
             Err(query.unknown(
                 "group, Machine or Node",
                 scope,
-                known.map(|it| it.identity).collect(),
+                known.map(|it| it.identity).chain(policy::candidates(fleet)).collect(),
                 &caveats,
             ))
         }

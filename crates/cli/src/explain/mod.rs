@@ -3,15 +3,17 @@
 mod explanation;
 mod extras;
 mod findings;
+mod history;
 mod lookup;
+mod policy;
 mod survey;
 
 use anyhow::Result;
-use capi_label_sync_api::{InvalidLabel, LabelKey, TaintId};
+use capi_label_sync_api::LabelKey;
 
 use crate::answer::Answer;
 use crate::cluster_args::ClusterArgs;
-use crate::fleet::{Fleet, Query, Scope};
+use crate::fleet::{Fleet, Query, Scope, Sort};
 use crate::output::OutputArgs;
 
 const EXAMPLES: &str = "\
@@ -20,17 +22,18 @@ Exits 0 whenever it has an explanation. To test whether labels have arrived, use
 Examples:
   capi-label-sync explain gpu
   capi-label-sync explain gpu example.com/team --cluster prod
+  capi-label-sync explain nlp/storage
   capi-label-sync explain node/worker-7 -o json";
 
 /// Show where each label, annotation and taint comes from and how far it got, or why one is missing
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// A group, Machine or Node, as NAME or KIND/NAME
+    /// A group, Machine or Node, as NAME or KIND/NAME, or a policy as nlp/NAME
     name: Query,
 
     /// Only the label, annotation or taint with this key
-    #[arg(value_parser = key)]
+    #[arg(value_parser = Query::key)]
     key: Option<LabelKey>,
 
     /// Look only in this Cluster
@@ -44,14 +47,13 @@ pub struct Args {
     connection: ClusterArgs,
 }
 
-/// People name a taint as `key:Effect`.
-fn key(text: &str) -> Result<LabelKey, InvalidLabel> {
-    text.parse::<TaintId>().map(|id| id.key).or_else(|_| text.parse())
-}
-
 pub async fn run(args: &Args) -> Result<Answer> {
     let scope = Scope::new(&args.connection, args.cluster.as_deref()).await?;
     let fleet = Fleet::read(&scope).await?;
+    if args.name.sort == Some(Sort::Policy) {
+        args.output.print(&policy::explain(&args.name, scope, &fleet, args.key.as_ref()).await?)?;
+        return Ok(Answer::Fine);
+    }
     let (topic, nodes) = lookup::find(&args.name, &scope, &fleet).await?;
     args.output.print(&survey::explain(&fleet, &topic, nodes.as_ref().as_ref(), args.key.as_ref()))?;
     Ok(Answer::Fine)

@@ -6,6 +6,7 @@ use capi_label_sync_api::record::Record;
 use capi_label_sync_api::report::{ReportStatus, SourceKind};
 use capi_label_sync_api::view::Report;
 use capi_label_sync_api::{LabelKey, LabelValue, Labels};
+use capi_label_sync_plan::trail::Strays;
 use capi_label_sync_plan::{
     Context, Field, GroupPlan, Issue, LinkFault, LinkFaultKind, Member, Membership, NodeLabels, NodeLookup,
     Nodes, Reason, Source, given_extras, plan,
@@ -15,6 +16,7 @@ use jiff::Timestamp;
 use super::explanation::{Explanation, GroupName, Label, Origin, Reach};
 use super::extras::{Extras, with_hidden_source};
 use super::findings::{Blind, Findings};
+use super::history;
 use super::lookup::Topic;
 use crate::fleet::{Fleet, FleetGroup};
 
@@ -62,6 +64,8 @@ pub fn explain(fleet: &Fleet, topic: &Topic<'_>, nodes: NodeList<'_>, key: Optio
         findings: Findings::new(blind),
         rows: BTreeMap::new(),
         extras: Extras::default(),
+        strays: Strays::default(),
+        nodes_seen: 0,
     };
     let ungrouped = match machine.map(|machine| fleet.inventory.membership(machine)) {
         Some(Membership::Ungrouped) => fleet.inventory.ungrouped_plan(&identity.namespace, &identity.cluster),
@@ -104,6 +108,7 @@ pub fn explain(fleet: &Fleet, topic: &Topic<'_>, nodes: NodeList<'_>, key: Optio
         taints: survey.extras.rows(Field::Taint, key, nodes.is_ok()),
         autoscaler_hints: current_report.map(|report| report.autoscaler_hints.clone()).unwrap_or_default(),
         findings: survey.findings.finish(key.map(LabelKey::as_str)),
+        changes: history::concerning(group.and_then(FleetGroup::status).map_or(&[], |it| &it.changes), key),
         notes: caveats,
     }
 }
@@ -116,6 +121,8 @@ struct Survey<'a> {
     /// How far each label got on Machines, and on Nodes.
     rows: BTreeMap<Origin, (Reach, Reach)>,
     extras: Extras,
+    strays: Strays,
+    nodes_seen: u32,
 }
 
 impl Survey<'_> {
@@ -155,6 +162,7 @@ impl Survey<'_> {
         for member in &members {
             self.member(plan, *member, &shared);
         }
+        self.add_strays(only.is_none());
         if members.is_empty() {
             self.extras.count(given_extras(plan, None, None, &Record::default()), NodeLookup::Absent);
         }
@@ -164,6 +172,18 @@ impl Survey<'_> {
         if let Some(key) = asked.filter(|key| self.rows.keys().all(|origin| origin.key != **key)) {
             self.unmentioned(plan, key, &members);
         }
+    }
+
+    fn add_strays(&mut self, is_whole_group: bool) {
+        let strays: Vec<_> = self.strays.findings(is_whole_group.then_some(self.nodes_seen)).collect();
+        // Or one on 1 of 20 Nodes would show as 1/1.
+        for (origin, (_, nodes)) in &mut self.rows {
+            let is_stray = strays.iter().any(|stray| stray.key.as_deref() == Some(origin.key.as_str()));
+            if is_stray && origin.source.is_none() {
+                nodes.of = self.nodes_seen;
+            }
+        }
+        self.findings.add_strays(strays);
     }
 
     fn absent(&mut self, plan: &GroupPlan, key: &LabelKey, has_source: bool) {
@@ -207,8 +227,12 @@ impl Survey<'_> {
         if !plan.outcome.has_node && !plan.outcome.has_near_miss() {
             self.findings.add(Reason::NoNode, None, &NO_NODE, Some(member));
         }
+        self.nodes_seen += u32::from(plan.outcome.has_node);
         for issue in &plan.outcome.issues {
-            self.findings.add_issue(issue, Some(member));
+            match (issue, node.node()) {
+                (Issue::Stray(key), Some(node)) => self.strays.add(key, member.name(), &node.name),
+                _ => self.findings.add_issue(issue, Some(member)),
+            }
         }
         let on_node = node.node().map(|node| &node.labels);
         let mut origins: Origins =

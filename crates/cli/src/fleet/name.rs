@@ -4,17 +4,21 @@ use std::fmt::{self, Write as _};
 use std::str::FromStr;
 
 use anyhow::anyhow;
-use capi_label_sync_api::{GroupKind, Name, Namespace};
+use capi_label_sync_api::{GroupKind, InvalidLabel, LabelKey, Name, Namespace, TaintId};
 
 use super::{Fleet, FleetGroup, Scope};
 
 const MAX_CANDIDATES: usize = 15;
+const MAX_NEAREST: usize = 5;
+/// A name that is this much less alike than the best is no help.
+const MARGIN: f64 = 0.25;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Sort {
     Group(GroupKind),
     Machine,
     Node,
+    Policy,
 }
 
 impl fmt::Display for Sort {
@@ -23,6 +27,7 @@ impl fmt::Display for Sort {
             Self::Group(kind) => kind.fmt(f),
             Self::Machine => f.write_str("Machine"),
             Self::Node => f.write_str("Node"),
+            Self::Policy => f.write_str("NodeLabelPolicy"),
         }
     }
 }
@@ -55,10 +60,11 @@ impl FromStr for Query {
             "ms" | "machineset" | "machinesets" => Sort::Group(GroupKind::MachineSet),
             "ma" | "machine" | "machines" => Sort::Machine,
             "no" | "node" | "nodes" => Sort::Node,
+            "nlp" | "policy" | "nodelabelpolicy" | "nodelabelpolicies" => Sort::Policy,
             other if other == "cp" || other.ends_with("controlplane") => Sort::Group(GroupKind::ControlPlane),
             _ => {
                 return Err(
-                    "before the slash goes md, mp, ms, cp, machine or node. Give a namespace with -n",
+                    "before the slash goes md, mp, ms, cp, machine, node or nlp. Give a namespace with -n",
                 );
             }
         };
@@ -70,8 +76,15 @@ impl FromStr for Query {
 pub struct Candidate {
     pub sort: Sort,
     pub namespace: Namespace,
+    /// Not for a policy.
     pub cluster: Name,
     pub name: Name,
+}
+
+impl Candidate {
+    pub fn policy(namespace: Namespace, name: Name) -> Self {
+        Self { sort: Sort::Policy, namespace, cluster: Name::default(), name }
+    }
 }
 
 impl FleetGroup {
@@ -90,7 +103,10 @@ fn listed(candidates: &[Candidate]) -> String {
     let mut text = String::new();
     for Candidate { sort, namespace, cluster, name } in candidates.iter().take(MAX_CANDIDATES) {
         let kind = sort.to_string().to_ascii_lowercase();
-        write!(text, "\n  {kind}/{name} -n {namespace} --cluster {cluster}").ok();
+        write!(text, "\n  {kind}/{name} -n {namespace}").ok();
+        if *sort != Sort::Policy {
+            write!(text, " --cluster {cluster}").ok();
+        }
     }
     if candidates.len() > MAX_CANDIDATES {
         write!(text, "\n  and {} more", candidates.len() - MAX_CANDIDATES).ok();
@@ -98,7 +114,41 @@ fn listed(candidates: &[Candidate]) -> String {
     text
 }
 
+/// People leave out a prefix more often than they misspell, so a name that has all of `typed` comes first.
+fn likeness(typed: &str, name: &str) -> f64 {
+    let typed = typed.to_lowercase();
+    let name = name.to_lowercase();
+    let parts = || name.split(['-', '.', '/']);
+    let whole = strsim::normalized_damerau_levenshtein(&typed, &name);
+    if parts().any(|part| part == typed) {
+        return 1.1 + whole / 10.0;
+    }
+    if name.contains(&typed) {
+        return 1.0 + whole / 10.0;
+    }
+    let misspelt_part = parts().map(|part| strsim::normalized_damerau_levenshtein(&typed, part));
+    whole.max(misspelt_part.fold(0.0, f64::max) * 0.9 + whole / 10.0)
+}
+
 impl Query {
+    /// A key on the command line. People name a taint as `key:Effect`.
+    pub fn key(text: &str) -> Result<LabelKey, InvalidLabel> {
+        text.parse::<TaintId>().map(|id| id.key).or_else(|_| text.parse())
+    }
+
+    /// The few of `known` whose names are most like `typed`, the best first.
+    pub fn nearest<T>(typed: &str, known: impl IntoIterator<Item = T>, name_of: fn(&T) -> &str) -> Vec<T> {
+        let mut rated: Vec<_> = known.into_iter().map(|it| (likeness(typed, name_of(&it)), it)).collect();
+        rated.sort_by(|(a, _), (b, _)| b.total_cmp(a));
+        let least = rated.first().map_or(0.0, |(best, _)| best - MARGIN);
+        rated
+            .into_iter()
+            .take(MAX_NEAREST)
+            .filter(|(likeness, _)| *likeness >= least)
+            .map(|(_, it)| it)
+            .collect()
+    }
+
     pub fn allows(&self, sort: Sort) -> bool {
         self.sort.is_none_or(|own| own == sort)
     }
@@ -124,12 +174,19 @@ impl Query {
         mut known: Vec<Candidate>,
         notes: &[String],
     ) -> anyhow::Error {
-        let likeness =
-            |candidate: &Candidate| strsim::jaro_winkler(candidate.name.as_str(), self.name.as_str());
-        known.sort_by(|a, b| likeness(b).total_cmp(&likeness(a)));
+        // A group's Machines and Nodes have its name in theirs, and would crowd out other groups.
+        let is_member =
+            |it: &Candidate| matches!(it.sort, Sort::Machine | Sort::Node) && self.sort != Some(it.sort);
+        if known.iter().any(|it| !is_member(it) && it.name.as_str().contains(self.name.as_str())) {
+            known.retain(|it| !is_member(it));
+        }
+        let known = Self::nearest(self.name.as_str(), known, |it| it.name.as_str());
         let what = self.sort.map_or_else(|| what.to_owned(), |sort| sort.to_string());
         let way_out = match &known[..] {
-            [] => "There are no groups there: check -n and --context, or use -A.".to_owned(),
+            [] => {
+                let things = if self.sort == Some(Sort::Policy) { "policies" } else { "groups" };
+                format!("There are no {things} there: check -n and --context, or use -A.")
+            }
             known => format!("The nearest names:{}", listed(known)),
         };
         let lines = [&[way_out], notes].concat().join("\n");
@@ -149,9 +206,27 @@ mod tests {
             ("machinepool.cluster.x-k8s.io/gpu", Some(Sort::Group(GroupKind::MachinePool))),
             ("KubeadmControlPlane/gpu", Some(Sort::Group(GroupKind::ControlPlane))),
             ("node/gpu", Some(Sort::Node)),
+            ("nlp/gpu", Some(Sort::Policy)),
+            ("nodelabelpolicy.addons.cluster.x-k8s.io/gpu", Some(Sort::Policy)),
         ] {
             assert_eq!(text.parse(), Ok(Query { sort, name: "gpu".into() }));
         }
         assert!("prod/gpu".parse::<Query>().is_err());
+    }
+
+    #[test]
+    fn the_nearest_names_are_few_and_the_best_is_first() {
+        let known =
+            ["general", "gp", "prod-cpu", "prod-gpu-large", "prod-gpu", "prod-gpus", "web", "west-md-0"];
+        for (typed, nearest) in [
+            ("gpu", &["prod-gpu", "prod-gpu-large", "prod-gpus"][..]),
+            ("GPU", &["prod-gpu", "prod-gpu-large", "prod-gpus"]),
+            ("wbe", &["web"]),
+            ("west-md0", &["west-md-0"]),
+            ("prod-gpv", &["prod-gpu", "prod-gpus", "prod-cpu"]),
+        ] {
+            assert_eq!(Query::nearest(typed, known, |name| name), nearest, "{typed}");
+        }
+        assert_eq!(Query::nearest("zzz", known, |name| name).len(), MAX_NEAREST);
     }
 }

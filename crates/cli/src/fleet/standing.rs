@@ -47,7 +47,28 @@ impl fmt::Display for Doubt {
     }
 }
 
+/// Whether a group is in sync, and why.
+pub struct Verdict {
+    pub is_synced: bool,
+    pub reason: String,
+    pub message: String,
+}
+
 impl FleetGroup {
+    /// `report` is what [`Self::believable`] gave.
+    pub fn verdict(report: Result<&ReportStatus, Doubt>) -> Verdict {
+        match report.and_then(|status| status.synced().ok_or(Doubt::NoReport)) {
+            Ok(it) => {
+                Verdict { is_synced: it.is_true(), reason: it.reason.clone(), message: it.message.clone() }
+            }
+            Err(doubt) => Verdict {
+                is_synced: false,
+                reason: doubt.reason().as_str().to_owned(),
+                message: doubt.to_string(),
+            },
+        }
+    }
+
     /// `live` are the digests of the objects as read. `knows_machines` says that the controller is known to
     /// have seen the Machines as they were at some time since the command began.
     pub fn believable(&self, live: &Digests, knows_machines: bool) -> Result<&ReportStatus, Doubt> {

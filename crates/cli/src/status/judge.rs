@@ -2,16 +2,18 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use capi_label_sync_api::report::Digests;
-use capi_label_sync_api::{GroupId, Namespace};
+use capi_label_sync_api::{GroupId, LabelKey, Namespace};
 
+use super::key::GroupKey;
 use super::summary::{GroupSummary, Summary};
-use crate::fleet::{Fleet, FleetGroup, Query, Scope};
+use crate::fleet::{Fleet, FleetGroup, Query, Scope, Sort};
 
 pub struct Judge<'a> {
     scope: &'a Scope,
     query: Option<&'a Query>,
+    key: Option<&'a LabelKey>,
     seen: BTreeMap<(Namespace, GroupId), Seen>,
 }
 
@@ -26,8 +28,8 @@ struct Seen {
 }
 
 impl<'a> Judge<'a> {
-    pub fn new(scope: &'a Scope, query: Option<&'a Query>) -> Self {
-        Self { scope, query, seen: BTreeMap::new() }
+    pub fn new(scope: &'a Scope, query: Option<&'a Query>, key: Option<&'a LabelKey>) -> Self {
+        Self { scope, query, key, seen: BTreeMap::new() }
     }
 
     fn chosen<'f>(&self, fleet: &'f Fleet) -> Result<Vec<&'f FleetGroup>> {
@@ -38,6 +40,11 @@ impl<'a> Judge<'a> {
             };
             return Ok(fleet.groups.iter().filter(|group| !is_going(group)).collect());
         };
+        ensure!(
+            query.sort != Some(Sort::Policy),
+            "status takes a group. For a policy, use explain nlp/{}",
+            query.name
+        );
         match &query.groups(fleet)[..] {
             [] => {
                 let known = fleet.groups.iter().map(FleetGroup::candidate).collect();
@@ -66,23 +73,56 @@ impl<'a> Judge<'a> {
 
     /// After only the reports were read again.
     pub fn reports(&mut self, fleet: &Fleet) -> Result<Summary> {
-        let (mut groups, mut notes) = (Vec::new(), BTreeSet::new());
-        for group in self.chosen(fleet)? {
+        let mut groups = Vec::new();
+        let mut notes: BTreeSet<_> = fleet.notes.iter().cloned().collect();
+        let chosen = self.chosen(fleet)?;
+        for group in &chosen {
             let seen = self.seen(group);
             seen.knows_machines |=
                 group.status().is_some_and(|it| seen.machines.contains(&it.inputs.machines));
             groups.push(GroupSummary::new(group, group.believable(&seen.latest, seen.knows_machines)));
             notes.extend(group.notes());
         }
-        notes.extend(fleet.notes.iter().cloned());
         if groups.is_empty() {
             notes.insert(format!("There are no groups in {}.", self.scope));
         }
-        Ok(Summary {
-            synced: groups.iter().all(|group| group.synced),
-            groups,
-            notes: notes.into_iter().collect(),
-            all_namespaces: self.scope.namespace.is_none(),
-        })
+        let all_namespaces = self.scope.namespace.is_none();
+        let Some(key) = self.key else { return Ok(Summary::new(groups, notes, all_namespaces)) };
+
+        let mut concerned = Vec::new();
+        let mut others_behind = 0;
+        for (group, summary) in chosen.iter().zip(groups) {
+            match GroupKey::of(group, &fleet.inventory, key) {
+                Some(found) => concerned.push(summary.about(key, found)),
+                None => others_behind += u32::from(!summary.synced),
+            }
+        }
+        if others_behind > 0 {
+            notes.insert(format!(
+                "Not shown: {others_behind} group(s) that are out of sync, and not known to have the key. See status \
+                 --problems."
+            ));
+        }
+        let mut summary = Summary::new(concerned, notes, all_namespaces);
+        summary.require_key(|| self.no_giver(key, &chosen));
+        Ok(summary)
+    }
+
+    fn no_giver(&self, key: &LabelKey, chosen: &[&FleetGroup]) -> String {
+        let given = chosen.iter().flat_map(|group| group.plan.changes_from(None, |_| false));
+        let known: BTreeSet<_> = given.map(|change| change.key.parts().1.to_string()).collect();
+        let nearest =
+            Query::nearest(key.as_str(), known.into_iter().filter(|it| it != key.as_str()), String::as_str);
+        let nearest = if nearest.is_empty() {
+            String::new()
+        } else {
+            format!(" The nearest keys: {}.", nearest.join(", "))
+        };
+        let place = self
+            .query
+            .map_or_else(|| format!("any group in {}", self.scope), |it| format!("group {}", it.name));
+        format!(
+            "Nothing gives \"{key}\" to the Nodes of {place}. For the cause, see explain GROUP {key}.{nearest}"
+        )
     }
 }

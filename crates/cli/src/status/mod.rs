@@ -1,12 +1,15 @@
 //! `status`: whether each group's Nodes have their labels, by reports that are checked against the live objects.
 
 mod judge;
+mod key;
 mod progress;
 mod summary;
+mod totals;
 
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use capi_label_sync_api::LabelKey;
 use tokio::time::{Instant, sleep, timeout};
 
 use self::judge::Judge;
@@ -23,10 +26,12 @@ const OBJECTS_EVERY: Duration = Duration::from_secs(1);
 const REST_FACTOR: u32 = 4;
 
 const EXAMPLES: &str = "\
-Exits 1 if a group is out of sync, or still is at the timeout.
+Exits 1 if a group is out of sync, or still is at the timeout. With --key, also if the key is refused or out of
+scope, or if no group gives it.
 
 Examples:
-  capi-label-sync status -A
+  capi-label-sync status -A --problems
+  capi-label-sync status --key example.com/team
   kubectl label machinedeployment gpu node-role.kubernetes.io/gpu= && capi-label-sync status gpu --wait";
 
 /// Show whether each group's Nodes have their labels
@@ -39,6 +44,14 @@ pub struct Args {
     /// Only the groups of this Cluster
     #[arg(long, value_name = "NAME")]
     cluster: Option<String>,
+
+    /// Only the groups that have a label, annotation or taint with this key
+    #[arg(long, value_name = "KEY", value_parser = Query::key)]
+    key: Option<LabelKey>,
+
+    /// List only the groups that are out of sync or have a finding. The totals still count all
+    #[arg(long)]
+    problems: bool,
 
     /// Wait until every edit made so far has reached the Nodes
     #[arg(short, long)]
@@ -64,10 +77,10 @@ pub async fn run(args: &Args) -> Result<Answer> {
         "no controller is running, or it can't report: the CRD of NodeLabelReport is not installed. Apply what \
          `capi-label-sync manifests` prints"
     );
-    let mut judge = Judge::new(&scope, args.group.as_ref());
+    let mut judge = Judge::new(&scope, args.group.as_ref(), args.key.as_ref());
     let fleet = Fleet::read(&scope).await?;
     let mut summary = judge.objects(&fleet)?;
-    if args.wait && !summary.synced {
+    if args.wait && !summary.is_settled() {
         let mut waiter = Waiter { scope: &scope, judge, summary, failure: None, progress: Progress::new() };
         let outcome =
             timeout(args.timeout.saturating_sub(started.elapsed()), waiter.until_synced(fleet)).await;
@@ -75,12 +88,15 @@ pub async fn run(args: &Args) -> Result<Answer> {
         match (outcome, waiter.failure) {
             (Ok(ended), _) => ended?,
             (Err(_), Some(failure)) => return Err(failure),
-            (Err(_), None) if waiter.summary.synced => {}
+            (Err(_), None) if waiter.summary.is_settled() => {}
             (Err(_), None) => {
                 output::remark(&format!("Timed out after {}.", humantime::format_duration(args.timeout)));
             }
         }
         summary = waiter.summary;
+    }
+    if args.problems {
+        summary.keep_problems();
     }
     args.output.print(&summary)?;
     Ok(if summary.synced { Answer::Fine } else { Answer::No })
@@ -105,7 +121,7 @@ impl Waiter<'_> {
                 None => self.progress.show(&self.summary),
             }
             // The objects may have changed since they were read, so good news is checked against them anew.
-            let is_good_news = self.summary.synced && self.failure.is_none();
+            let is_good_news = self.summary.is_settled() && self.failure.is_none();
             if !is_good_news {
                 sleep(pause).await;
             }
@@ -115,7 +131,7 @@ impl Waiter<'_> {
                 objects_due = Instant::now() + OBJECTS_EVERY.max(began.elapsed() * REST_FACTOR);
                 if self.failure.is_none() {
                     self.summary = self.judge.objects(&fleet)?;
-                    if self.summary.synced {
+                    if self.summary.is_settled() {
                         return Ok(());
                     }
                 }

@@ -1,5 +1,6 @@
 //! What `status` prints. The JSON form is an interface: fields are only ever added.
 
+use std::collections::BTreeSet;
 use std::fmt::{self, Display};
 
 use capi_label_sync_api::report::{AutoscalerHint, Finding, NodeCounts, ReportStatus};
@@ -7,6 +8,8 @@ use capi_label_sync_api::{GroupKind, LabelKey, Name, Namespace};
 use capi_label_sync_plan::Reason;
 use serde::Serialize;
 
+use super::key::{GroupKey, KeyState};
+use super::totals::Totals;
 use crate::fleet::{Doubt, FleetGroup};
 use crate::output::{BAD, DIM, GOOD, Printable, WARN};
 use crate::table::Table;
@@ -18,9 +21,14 @@ const MAX_NAMED: usize = 3;
 pub struct Summary {
     pub synced: bool,
     pub groups: Vec<GroupSummary>,
-    pub notes: Vec<String>,
+    /// Of all that were judged, those that `--problems` leaves out too.
+    clusters: Totals,
+    notes: Vec<String>,
+    /// Why `--key` fails though every group may be in sync.
+    #[serde(rename = "keyProblem", skip_serializing_if = "Option::is_none")]
+    key_problem: Option<String>,
     #[serde(skip)]
-    pub all_namespaces: bool,
+    all_namespaces: bool,
 }
 
 #[derive(Debug, Serialize)]
@@ -43,6 +51,9 @@ pub struct GroupSummary {
     warnings: Vec<Finding>,
     autoscaler_hints: Vec<AutoscalerHint>,
     out_of_scope: Vec<LabelKey>,
+    /// With `--key`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    key: Option<GroupKey>,
     /// How many Nodes the last report had, believable or not.
     #[serde(skip)]
     pub size: u32,
@@ -58,11 +69,7 @@ fn is_about_a_member(finding: &Finding) -> bool {
 
 impl GroupSummary {
     pub fn new(group: &FleetGroup, report: Result<&ReportStatus, Doubt>) -> Self {
-        let verdict = report.clone().and_then(|status| status.synced().ok_or(Doubt::NoReport));
-        let (synced, reason, message) = match verdict {
-            Ok(condition) => (condition.is_true(), condition.reason.clone(), condition.message.clone()),
-            Err(doubt) => (false, doubt.reason().as_str().to_owned(), doubt.to_string()),
-        };
+        let verdict = FleetGroup::verdict(report.clone());
         let nodes = report.as_ref().ok().map(|status| status.nodes.clone());
         let ReportStatus { obstacles, refusals, conflicts, strays, warnings, autoscaler_hints, .. } =
             report.cloned().unwrap_or_default();
@@ -73,9 +80,9 @@ impl GroupSummary {
             name: group.name.clone(),
             node_group: group.plan.node_group().to_owned(),
             size: group.status().map_or(0, |status| status.nodes.wanted),
-            synced,
-            reason,
-            message,
+            synced: verdict.is_synced,
+            reason: verdict.reason,
+            message: verdict.message,
             nodes,
             obstacles,
             refusals,
@@ -84,7 +91,28 @@ impl GroupSummary {
             warnings,
             autoscaler_hints,
             out_of_scope: group.out_of_scope(),
+            key: None,
         }
+    }
+
+    /// Leaves out the findings about other keys. Every obstacle stays, since it decides the exit status.
+    pub fn about(mut self, key: &LabelKey, found: GroupKey) -> Self {
+        for findings in [&mut self.refusals, &mut self.conflicts, &mut self.strays] {
+            findings.retain(|finding| finding.key.as_ref().is_none_or(|own| own == key.as_str()));
+        }
+        // A hint's finding has the hint's key, and may be about this one.
+        self.warnings.retain(|it| it.key.is_none() || it.message.contains(key.as_str()));
+        self.out_of_scope.retain(|own| own == key);
+        self.key = Some(found);
+        self
+    }
+
+    fn key_state(&self) -> Option<KeyState> {
+        self.key.as_ref().map(|key| key.state)
+    }
+
+    fn withholds_key(&self) -> bool {
+        matches!(self.key_state(), Some(KeyState::Refused | KeyState::OutOfScope))
     }
 
     fn messages(&self) -> Vec<String> {
@@ -115,21 +143,67 @@ impl GroupSummary {
 }
 
 impl Summary {
+    pub fn new(groups: Vec<GroupSummary>, notes: BTreeSet<String>, all_namespaces: bool) -> Self {
+        let mut clusters = Totals::default();
+        for group in &groups {
+            clusters.add(&group.namespace, &group.cluster, group.synced, group.nodes.as_ref());
+        }
+        Self {
+            synced: groups.iter().all(|group| group.synced),
+            groups,
+            clusters,
+            notes: notes.into_iter().collect(),
+            key_problem: None,
+            all_namespaces,
+        }
+    }
+
+    /// A group can be in sync without the key, and that must not pass for "the key has arrived".
+    pub fn require_key(&mut self, no_giver: impl FnOnce() -> String) {
+        let withholding = self.groups.iter().filter(|group| group.withholds_key()).count();
+        if withholding > 0 {
+            self.key_problem = Some(format!("The key is refused or out of scope in {withholding} group(s)."));
+        } else if !self.groups.iter().any(|group| group.key_state() == Some(KeyState::Given)) {
+            self.key_problem = Some(no_giver());
+        }
+        self.synced &= self.key_problem.is_none();
+    }
+
+    /// Whether there is nothing to wait for.
+    pub fn is_settled(&self) -> bool {
+        self.groups.iter().all(|group| group.synced)
+    }
+
+    pub fn keep_problems(&mut self) {
+        self.groups.retain(|group| {
+            !group.synced
+                || group.key_state().is_some_and(|it| it != KeyState::Given)
+                || !group.messages().is_empty()
+        });
+    }
+
     fn table(&self) -> Table {
         let skipped = usize::from(!self.all_namespaces);
-        let headings = ["NAMESPACE", "CLUSTER", "KIND", "GROUP", "NODES", "SYNCED", "REASON"];
+        let mut headings = vec!["NAMESPACE", "CLUSTER", "KIND", "GROUP"];
+        if self.groups.iter().any(|group| group.key.is_some()) {
+            headings.extend(["KEY", "SOURCE"]);
+        }
+        headings.extend(["NODES", "SYNCED", "REASON"]);
         let mut table = Table::new(headings.into_iter().skip(skipped));
         for group in &self.groups {
-            let cells = [
+            let mut cells = vec![
                 group.namespace.to_string(),
                 group.cluster.to_string(),
                 group.kind.to_string(),
                 group.name.to_string(),
+            ];
+            cells.extend(group.key.iter().flat_map(GroupKey::cells));
+            cells.extend([
                 group.nodes.as_ref().map_or_else(|| "?".to_owned(), |nodes| nodes.summary.clone()),
                 if group.synced { "True" } else { "False" }.to_owned(),
                 group.reason.clone(),
-            ];
-            let style = match (group.synced, group.refusals.is_empty()) {
+            ]);
+            let style = match (group.synced, group.refusals.is_empty() && !group.withholds_key()) {
                 (true, true) => GOOD,
                 (true, false) => WARN,
                 (false, _) => BAD,
@@ -159,11 +233,17 @@ impl Summary {
 impl Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let messages = self.messages();
+        let judged = self.clusters.groups();
         if !self.groups.is_empty() {
             self.table().fmt(f)?;
-            if !messages.is_empty() || !self.notes.is_empty() {
-                writeln!(f)?;
-            }
+        } else if judged > 0 {
+            writeln!(f, "No problem in {judged} group(s).")?;
+        }
+        if judged > 1 {
+            write!(f, "\n{}", self.clusters.table(self.all_namespaces))?;
+        }
+        if judged > 0 && (!messages.is_empty() || !self.notes.is_empty() || self.key_problem.is_some()) {
+            writeln!(f)?;
         }
         for (message, mut groups) in messages {
             if groups.len() > MAX_NAMED {
@@ -171,6 +251,9 @@ impl Display for Summary {
                 groups.push(format!("and {more} more"));
             }
             writeln!(f, "{}: {}", groups.join(", "), Printable(message))?;
+        }
+        if let Some(problem) = &self.key_problem {
+            writeln!(f, "{BAD}{}{BAD:#}", Printable(problem))?;
         }
         self.notes.iter().try_for_each(|note| writeln!(f, "{DIM}{}{DIM:#}", Printable(note)))
     }
