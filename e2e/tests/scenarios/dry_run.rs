@@ -58,7 +58,7 @@ async fn a_dry_run_counts_what_narrowing_would_take_away(lab: &Lab) -> Result<()
     has_events(lab, &policy, &[]).await?;
     kept.unlabel("size").await?;
     has_events(lab, &policy, &["Warning NoGroups"]).await?;
-    has_events(lab, &idle, &[]).await
+    has_events(lab, &idle, &[]).await.map(drop)
 }
 
 async fn a_dry_run_says_which_nodes_it_could_not_judge(lab: &Lab) -> Result<()> {

@@ -278,5 +278,15 @@ async fn explain_works_for_a_tenant_who_cannot_read_global_policies(lab: &Lab) -
     ensure!(theirs["notes"].to_string().contains("may not read the global policies"), "{theirs:#}");
     got(&tenant.json(&["gpu", site]).await?, "Policy", 1, Some(1))?;
     got(&tenant.hears(&["gpu", TIER], "Outranked", "higher priority").await?, "Policy", 1, Some(1))?;
+    lab.cli(&["explain", "nlp/global"]).kubeconfig(tenant.1.clone()).await?.exits(2)?.says("not searched")?;
+    let loses = format!("Outranked by \"gold\" from policy {}/global", system.namespace());
+    let own = tenant.text(&["nlp/own"]).await?;
+    ensure!(own.contains(&loses), "{own}");
+    // A global policy is found from a namespace that it reaches, and from its own, which has no group.
+    for namespace in [lab.namespace(), system.namespace()] {
+        let admin = Asker(lab, lab.management().admin());
+        let answer = admin.json(&["nlp/global", "-n", namespace]).await?;
+        ensure!(answer["global"] == true && answer["groups"][0]["name"] == "gpu", "{answer:#}");
+    }
     lab.cli(&["explain", "gpu", "-A"]).kubeconfig(tenant.1).await?.exits(2)?.says("Forbidden").map(drop)
 }

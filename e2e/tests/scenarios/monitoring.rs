@@ -61,8 +61,8 @@ async fn a_report_shows_in_kubectl_and_comes_back_when_deleted(lab: &Lab) -> Res
     Ok(())
 }
 
-/// Waits until our Events on the object, oldest first, have these types and reasons.
-pub async fn has_events(lab: &Lab, object: &Object, expected: &[&str]) -> Result<()> {
+/// Waits until our Events on the object, oldest first, have these types and reasons. Returns their messages.
+pub async fn has_events(lab: &Lab, object: &Object, expected: &[&str]) -> Result<Vec<String>> {
     let uid = object.get().await?["metadata"]["uid"].clone();
     eventually(&format!("the Events are {expected:?}"), async || {
         let mut events = lab.list(Kind::EVENT).await?;
@@ -75,7 +75,7 @@ pub async fn has_events(lab: &Lab, object: &Object, expected: &[&str]) -> Result
         let found: Vec<_> =
             events.iter().map(|it| format!("{} {}", it["type"], it["reason"]).replace('"', "")).collect();
         ensure!(found == expected, "they are {events:#?}");
-        Ok(())
+        Ok(events.iter().filter_map(|it| it["message"].as_str().map(str::to_owned)).collect())
     })
     .await
 }
@@ -96,7 +96,7 @@ async fn a_change_is_one_event_however_many_nodes_it_reaches(lab: &Lab) -> Resul
     gpu.unlabel(TIER).await?;
     wait(lab, "gpu").succeeds().await?;
     lab.until_quiet().await?;
-    has_events(lab, &gpu, &[synced, refused, synced]).await
+    has_events(lab, &gpu, &[synced, refused, "Warning Synced"]).await.map(drop)
 }
 
 async fn warnings(lab: &Lab, group: &str) -> Result<Vec<String>> {
@@ -272,6 +272,7 @@ async fn a_dry_run_logs_every_change_and_writes_nothing(lab: &Lab) -> Result<()>
     gpu.until_synced().await?;
     real.terminate().await?;
     gpu.unlabel(TIER).await?;
+    gpu.first_node().await?.label(TEAM, "by-hand").await?;
     pool.label(ROLE, "").await?;
     pool.report().await?.delete().await?;
     let taints = json!([{"key": "gpu", "effect": "NoSchedule"}]);
@@ -301,6 +302,9 @@ async fn a_dry_run_logs_every_change_and_writes_nothing(lab: &Lab) -> Result<()>
         logs("Node", node.name(), &change).await?;
     }
     logs("Node", node.name(), &format!("set annotation {TEAM}")).await?;
+    let overwrites = format!("{TEAM}=ml (was by-hand; source: policy {}/team)", lab.namespace());
+    logs("Node", node.name(), &overwrites).await?;
+    logs("Machine", machine.name(), &format!("{TIER} (was gold; source: the group's own labels)")).await?;
     logs("Node", node.name(), "set taint gpu").await?;
     logs("Node", instance.name(), &format!("set label {ROLE}=")).await?;
     gpu.label(ROLE, "").await?;
