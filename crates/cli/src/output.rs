@@ -89,6 +89,11 @@ pub fn error(error: &anyhow::Error) {
     let _ = writeln!(anstream::stderr(), "{BAD}error:{BAD:#} {}", Printable(message));
 }
 
+/// Such as `1 Node` or `2 Nodes`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
 /// Text from the input can't start a line of its own, and so pass for ours.
 pub fn line(text: &str) -> String {
     Printable(text.replace('\n', "\\n")).to_string()

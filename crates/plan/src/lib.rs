@@ -33,6 +33,8 @@ mod multimap;
 mod near_miss;
 mod nodes;
 mod object;
+#[doc(hidden)]
+pub mod policy_keys;
 mod pool_record;
 mod precedence;
 mod reason;
@@ -62,6 +64,8 @@ pub use group::{HintEvidence, KeyChange};
 pub use head_start::after;
 pub use head_start::{HeadStart, LabelClock};
 pub use inventory::Inventory;
+#[doc(hidden)]
+pub use issue::Strays;
 pub use issue::{Class, Issue, Kept, LinkFault, LinkFaultKind, Paused, Resource};
 /// Another name for [`Member`].
 pub use member::Member as Subject;

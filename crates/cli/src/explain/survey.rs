@@ -6,10 +6,9 @@ use capi_label_sync_api::record::Record;
 use capi_label_sync_api::report::{ReportStatus, SourceKind};
 use capi_label_sync_api::view::Report;
 use capi_label_sync_api::{LabelKey, LabelValue, Labels};
-use capi_label_sync_plan::trail::Strays;
 use capi_label_sync_plan::{
     Context, Field, GroupPlan, Issue, LinkFault, LinkFaultKind, Member, Membership, NodeLabels, NodeLookup,
-    Nodes, Reason, Source, given_extras, plan,
+    Nodes, Reason, Source, Strays, given_extras, plan,
 };
 use jiff::Timestamp;
 

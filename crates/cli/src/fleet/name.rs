@@ -3,7 +3,7 @@
 use std::fmt::{self, Write as _};
 use std::str::FromStr;
 
-use anyhow::anyhow;
+use anyhow::{Result, anyhow, ensure};
 use capi_label_sync_api::{GroupKind, InvalidLabel, LabelKey, Name, Namespace, TaintId};
 
 use super::{Fleet, FleetGroup, Scope};
@@ -128,6 +128,34 @@ fn likeness(typed: &str, name: &str) -> f64 {
     }
     let misspelt_part = parts().map(|part| strsim::normalized_damerau_levenshtein(&typed, part));
     whole.max(misspelt_part.fold(0.0, f64::max) * 0.9 + whole / 10.0)
+}
+
+impl Fleet {
+    /// The one group that is named, or else all.
+    pub fn chosen(&self, query: Option<&Query>, scope: &Scope) -> Result<Vec<&FleetGroup>> {
+        let Some(query) = query else {
+            // One that is on its way out gets no new report.
+            let is_going = |group: &FleetGroup| {
+                group.plan.cluster().meta.deleting || group.plan.group().is_some_and(|it| it.meta.deleting)
+            };
+            return Ok(self.groups.iter().filter(|group| !is_going(group)).collect());
+        };
+        ensure!(
+            query.sort != Some(Sort::Policy),
+            "name a group here. For a policy, use explain nlp/{}",
+            query.name
+        );
+        match &query.groups(self)[..] {
+            [] => {
+                let known = self.groups.iter().map(FleetGroup::candidate).collect();
+                Err(query.unknown("group", scope, known, &self.notes))
+            }
+            [one] => Ok(vec![one]),
+            several => {
+                Err(query.ambiguous(&several.iter().map(|group| group.candidate()).collect::<Vec<_>>()))
+            }
+        }
+    }
 }
 
 impl Query {

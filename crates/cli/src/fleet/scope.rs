@@ -48,15 +48,21 @@ impl Scope {
 
     pub fn clusters(&self, inventory: &Inventory) -> Result<Vec<(Namespace, Name)>> {
         let mut clusters = inventory.names(&Kind::Cluster);
-        let Some(wanted) = &self.cluster else { return Ok(clusters) };
-        let known: BTreeSet<_> = clusters.iter().map(|(_, name)| name.as_str()).collect();
+        self.ensure_among(clusters.iter().cloned())?;
+        clusters.retain(|(_, name)| self.cluster.as_ref().is_none_or(|wanted| name == wanted));
+        Ok(clusters)
+    }
+
+    /// Fails if `--cluster` names none of these.
+    pub fn ensure_among(&self, clusters: impl Iterator<Item = (Namespace, Name)>) -> Result<()> {
+        let Some(wanted) = &self.cluster else { return Ok(()) };
+        let known: BTreeSet<_> = clusters.map(|(_, name)| name.to_string()).collect();
         anyhow::ensure!(
             known.contains(wanted.as_str()),
             "there is no {self}. Check --cluster and -n. The Clusters there: {}",
             if known.is_empty() { "none".to_owned() } else { Vec::from_iter(known).join(", ") }
         );
-        clusters.retain(|(_, name)| name == wanted);
-        Ok(clusters)
+        Ok(())
     }
 
     /// Adds the global policies that the reports point to, and returns the namespaces that are forbidden.

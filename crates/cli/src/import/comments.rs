@@ -6,7 +6,8 @@ use capi_label_sync_plan::adoption::{
 };
 
 use super::reading::Reading;
-use super::text::{counted, on_one_line};
+use super::text::on_one_line;
+use crate::output::counted;
 
 /// More Nodes or values than this are only counted.
 const FEW: usize = 5;

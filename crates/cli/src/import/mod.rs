@@ -11,12 +11,11 @@ use capi_label_sync_plan::adoption::{Adoption, Options, Outcome};
 use jiff::Timestamp;
 
 use self::reading::Reading;
-use self::text::counted;
 use crate::answer::Answer;
 use crate::cluster_args::ClusterArgs;
 use crate::fleet::{Query, Scope};
 use crate::manifests::SYSTEM_NAMESPACE;
-use crate::output;
+use crate::output::{self, counted};
 
 const EXAMPLES: &str = "\
 It writes nothing, and needs no CRD and no controller. Applying what it prints changes no Node. Comments say what

@@ -9,7 +9,7 @@ use capi_label_sync_plan::Kind;
 use capi_label_sync_plan::adoption::{Adoption, Importer, Options};
 use futures::{StreamExt, stream};
 
-use crate::fleet::{Fleet, FleetGroup, Query, Scope};
+use crate::fleet::{Fleet, Query, Scope};
 
 const CLUSTERS_AT_ONCE: usize = 8;
 
@@ -25,7 +25,7 @@ impl Reading {
         let mut fleet = Fleet::read(scope).await?;
         load_global_policies(&mut fleet, scope, &options.global_policy_namespace).await?;
         let mut by_cluster = BTreeMap::<_, Vec<_>>::new();
-        for group in chosen(&fleet, scope, query)? {
+        for group in fleet.chosen(query, scope)? {
             by_cluster
                 .entry((group.plan.namespace(), &group.plan.cluster().meta.name))
                 .or_default()
@@ -73,23 +73,6 @@ async fn load_global_policies(fleet: &mut Fleet, scope: &Scope, default: &Namesp
         format!("Not checked: the global policies in {namespace}, which you may not read.")
     }));
     Ok(())
-}
-
-fn chosen<'a>(fleet: &'a Fleet, scope: &Scope, query: Option<&Query>) -> Result<Vec<&'a FleetGroup>> {
-    let Some(query) = query else {
-        let is_going = |group: &FleetGroup| {
-            group.plan.cluster().meta.deleting || group.plan.group().is_some_and(|it| it.meta.deleting)
-        };
-        return Ok(fleet.groups.iter().filter(|group| !is_going(group)).collect());
-    };
-    match &query.groups(fleet)[..] {
-        [] => {
-            let known = fleet.groups.iter().map(FleetGroup::candidate).collect();
-            Err(query.unknown("group", scope, known, &fleet.notes))
-        }
-        [one] => Ok(vec![one]),
-        several => Err(query.ambiguous(&several.iter().map(|group| group.candidate()).collect::<Vec<_>>())),
-    }
 }
 
 /// Which Cluster or group such an object belongs to isn't known either.

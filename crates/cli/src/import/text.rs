@@ -20,10 +20,6 @@ pub(super) fn on_one_line(text: &str) -> String {
     line
 }
 
-pub(super) fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

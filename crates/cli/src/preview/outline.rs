@@ -8,8 +8,9 @@ use capi_label_sync_judge::report::LabelChange;
 use capi_label_sync_preview::pods::{Owner, PodEffect, Workload};
 use capi_label_sync_preview::report::{Change, GroupNodes, InCluster, NodeField, Report, some_of};
 
-use super::verdict::{Verdict, count};
+use super::verdict::Verdict;
 use crate::diff::words;
+use crate::output::counted;
 
 const CLUSTERS_NAMED: usize = 5;
 const NAMES_SHOWN: usize = 3;
@@ -120,7 +121,7 @@ impl<'a> Spread<'a> {
         let clusters = self.by_cluster.iter().map(|((namespace, name), count)| {
             if is_one { format!("{namespace}/{name}") } else { format!("{namespace}/{name} ({count})") }
         });
-        format!("{} in {}", count(self.total(), noun), some_of(clusters, detail.limit(CLUSTERS_NAMED)))
+        format!("{} in {}", counted(self.total(), noun), some_of(clusters, detail.limit(CLUSTERS_NAMED)))
     }
 
     fn line(&self, subject: String, text: String, detail: Detail) -> Line {

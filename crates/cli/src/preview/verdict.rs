@@ -5,6 +5,8 @@ use std::collections::BTreeSet;
 use capi_label_sync_preview::pods::PodEffect;
 use capi_label_sync_preview::report::{GroupNodes, Report};
 
+use crate::output::counted;
+
 const EFFECTS: [(PodEffect, &str); 4] = [
     (PodEffect::Deleted, "deleted"),
     (PodEffect::Evicted, "evicted"),
@@ -23,10 +25,6 @@ pub struct Verdict {
     pub level: Level,
     pub headline: &'static str,
     pub lines: Vec<String>,
-}
-
-pub fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
 impl Verdict {
@@ -64,7 +62,7 @@ fn nodes(report: &Report) -> String {
     let disrupted = distinct(disrupted.chain(&report.removals));
     let looked_at: usize = report.clusters.iter().filter_map(|cluster| cluster.nodes).sum();
     let read = report.clusters.iter().filter(|cluster| cluster.nodes.is_some()).count();
-    let among = format!("of {looked_at} in {}", count(read, "Cluster"));
+    let among = format!("of {looked_at} in {}", counted(read, "Cluster"));
     let unknown = report.clusters.iter().filter(|cluster| cluster.nodes_changed.is_none()).count();
     let known = match (changed, disrupted) {
         (0, _) if unknown > 0 => None,
@@ -89,11 +87,11 @@ fn pods(report: &Report) -> String {
     let started: usize = report.starts.iter().map(|start| start.item.pods).sum();
     parts.extend((started > 0).then(|| format!("{started} started")));
     let homeless = report.no_node_left.len();
-    parts.extend((homeless > 0).then(|| format!("{} with no Node left", count(homeless, "workload"))));
+    parts.extend((homeless > 0).then(|| format!("{} with no Node left", counted(homeless, "workload"))));
     with_unknown((!parts.is_empty()).then(|| parts.join(", ")), unknown)
 }
 
 fn with_unknown(known: Option<String>, clusters: usize) -> String {
-    let unknown = (clusters > 0).then(|| format!("unknown in {}", count(clusters, "Cluster")));
+    let unknown = (clusters > 0).then(|| format!("unknown in {}", counted(clusters, "Cluster")));
     [known, unknown].into_iter().flatten().collect::<Vec<_>>().join("; ")
 }

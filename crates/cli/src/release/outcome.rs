@@ -9,7 +9,7 @@ use capi_label_sync_plan::{GroupPlan, Issue, Leftover, NodeKey};
 use serde::Serialize;
 
 use super::keys::Keys;
-use crate::output::{BAD, GOOD, Printable, WARN};
+use crate::output::{BAD, GOOD, Printable, WARN, counted};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -136,15 +136,11 @@ impl Display for Note {
     }
 }
 
-fn count(count: usize, kind: &str) -> String {
-    format!("{count} {kind}{}", if count == 1 { "" } else { "s" })
-}
-
 impl Display for ClusterOutcome {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let Self { namespace, name, kept, undone, .. } = self;
         let (style, verdict) = if undone.is_empty() { (GOOD, "released") } else { (BAD, "unfinished") };
-        let written = format!("{} and {}", count(self.machines, "Machine"), count(self.nodes, "Node"));
+        let written = format!("{} and {}", counted(self.machines, "Machine"), counted(self.nodes, "Node"));
         let Some(keys) = &self.keys else {
             writeln!(f, "Cluster {namespace}/{name}: {style}{verdict}{style:#}, {written} written")?;
             kept.iter().try_for_each(|note| writeln!(f, "  {WARN}kept{WARN:#}    {note}"))?;
@@ -162,7 +158,7 @@ impl Display for ClusterOutcome {
                     "  {style}{fate}{style:#}    {} {} on {}",
                     row.field,
                     row.key,
-                    count(row.nodes, "Node")
+                    counted(row.nodes, "Node")
                 )?;
             }
         }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use capi_label_sync_access::Management;
 use capi_label_sync_api::view::Report;
 use capi_label_sync_api::{GroupId, Name, Namespace};
@@ -73,15 +73,7 @@ impl<'a> Round<'a> {
 
     /// Fails if `--cluster` names none. One that is gone counts while its Machines or reports are left.
     pub(super) fn ensure_known(&self, scope: &Scope) -> Result<()> {
-        let Some(wanted) = &scope.cluster else { return Ok(()) };
-        let all = self.inventory.names(&Kind::Cluster).into_iter().chain(self.served_clusters());
-        let known: BTreeSet<_> = all.map(|(_, name)| name.to_string()).collect();
-        ensure!(
-            known.contains(wanted.as_str()),
-            "there is no {scope}. Check --cluster and -n. The Clusters there: {}",
-            if known.is_empty() { "none".to_owned() } else { Vec::from_iter(known).join(", ") }
-        );
-        Ok(())
+        scope.ensure_among(self.inventory.names(&Kind::Cluster).into_iter().chain(self.served_clusters()))
     }
 
     /// The reports that say which installation serves the Clusters to release.

@@ -2,13 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use capi_label_sync_api::report::Digests;
 use capi_label_sync_api::{GroupId, LabelKey, Namespace};
 
 use super::key::GroupKey;
 use super::summary::{GroupSummary, Summary};
-use crate::fleet::{Fleet, FleetGroup, Query, Scope, Sort};
+use crate::fleet::{Fleet, FleetGroup, Query, Scope};
 
 pub struct Judge<'a> {
     scope: &'a Scope,
@@ -32,38 +32,13 @@ impl<'a> Judge<'a> {
         Self { scope, query, key, seen: BTreeMap::new() }
     }
 
-    fn chosen<'f>(&self, fleet: &'f Fleet) -> Result<Vec<&'f FleetGroup>> {
-        let Some(query) = self.query else {
-            // One that is on its way out gets no new report.
-            let is_going = |group: &FleetGroup| {
-                group.plan.cluster().meta.deleting || group.plan.group().is_some_and(|it| it.meta.deleting)
-            };
-            return Ok(fleet.groups.iter().filter(|group| !is_going(group)).collect());
-        };
-        ensure!(
-            query.sort != Some(Sort::Policy),
-            "status takes a group. For a policy, use explain nlp/{}",
-            query.name
-        );
-        match &query.groups(fleet)[..] {
-            [] => {
-                let known = fleet.groups.iter().map(FleetGroup::candidate).collect();
-                Err(query.unknown("group", self.scope, known, &fleet.notes))
-            }
-            [one] => Ok(vec![one]),
-            several => {
-                Err(query.ambiguous(&several.iter().map(|group| group.candidate()).collect::<Vec<_>>()))
-            }
-        }
-    }
-
     fn seen(&mut self, group: &FleetGroup) -> &mut Seen {
         self.seen.entry((group.plan.namespace().clone(), group.id.clone())).or_default()
     }
 
     /// After everything was read.
     pub fn objects(&mut self, fleet: &Fleet) -> Result<Summary> {
-        for group in self.chosen(fleet)? {
+        for group in fleet.chosen(self.query, self.scope)? {
             let seen = self.seen(group);
             seen.latest = fleet.inventory.digests(&group.plan);
             seen.machines.insert(seen.latest.machines.clone());
@@ -75,7 +50,7 @@ impl<'a> Judge<'a> {
     pub fn reports(&mut self, fleet: &Fleet) -> Result<Summary> {
         let mut groups = Vec::new();
         let mut notes: BTreeSet<_> = fleet.notes.iter().cloned().collect();
-        let chosen = self.chosen(fleet)?;
+        let chosen = fleet.chosen(self.query, self.scope)?;
         for group in &chosen {
             let seen = self.seen(group);
             seen.knows_machines |=

@@ -11,13 +11,10 @@ mod drift;
 mod holdings;
 mod journal;
 mod node_story;
-mod policy;
 mod witness;
 mod words;
 
 pub use self::drift::{Drifts, RepeatedDrift};
 pub use self::journal::{Journal, is_under_way};
-pub use self::policy::{Mismatch, PolicyKey, Standing, keys_in};
 pub use self::witness::{GroupMemory, Sighting, Witness};
 pub use self::words::{change_in_words, edits_in_words, key_in_words, source_in_words};
-pub use crate::issue::Strays;

@@ -4,6 +4,7 @@
 mod core_extras;
 mod denied;
 mod extras;
+mod forecast;
 mod head_start;
 mod kubelets;
 mod missing_policy;

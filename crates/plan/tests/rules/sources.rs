@@ -1,7 +1,7 @@
 //! Which source wins, what is in scope, and what is refused.
 
 use capi_label_sync_api::names;
-use capi_label_sync_plan::trail::Standing;
+use capi_label_sync_plan::policy_keys::Standing;
 use capi_label_sync_plan::{MachineChange, Object, Source};
 use serde_json::json;
 

@@ -5,7 +5,8 @@ use std::fmt::{self, Display};
 
 use capi_label_sync_api::report::{Condition, Finding, KeyField, NodeCounts, SourceKind};
 use capi_label_sync_api::{Effect, GroupKind, KeyPattern, LabelKey, Name, Namespace};
-use capi_label_sync_plan::trail::{Mismatch, source_in_words};
+use capi_label_sync_plan::policy_keys::Mismatch;
+use capi_label_sync_plan::trail::source_in_words;
 use serde::Serialize;
 
 use crate::fleet::Sort;

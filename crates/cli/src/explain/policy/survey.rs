@@ -6,7 +6,7 @@ use capi_label_sync_api::LabelKey;
 use capi_label_sync_api::record::PolicyRef;
 use capi_label_sync_api::report::{Condition, Finding, KeyField};
 use capi_label_sync_api::view::Policy;
-use capi_label_sync_plan::trail::{PolicyKey, Standing, keys_in};
+use capi_label_sync_plan::policy_keys::{PolicyKey, Standing, keys_in};
 use capi_label_sync_plan::{NodeKey, Source};
 
 use super::explanation::{KeyRow, KeyState, PolicyExplanation, Rival, SelectedGroup};

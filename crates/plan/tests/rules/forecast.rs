@@ -1,9 +1,4 @@
 //! A forecast, judged by the plan's own steps taken one at a time, with core's head start between them.
-#![expect(clippy::unwrap_used, clippy::panic, reason = "a malformed fixture should stop its test")]
-
-#[expect(dead_code, reason = "the other tests use the rest")]
-#[path = "rules/world.rs"]
-mod world;
 
 use capi_label_sync_plan::forecast::{Forecast, Forecaster, OlderSets};
 use capi_label_sync_plan::{Context, Member};
