@@ -115,14 +115,11 @@ impl Fleets {
         None
     }
 
-    /// `None` if the edit deletes its Machine.
+    /// `None` if the edit deletes its Machine, or the MachineSet that owns that.
     fn edited_member<'a>(&'a self, member: Member<'a>) -> Option<Member<'a>> {
-        match member {
-            Member::Machine(it) => {
-                self.edited.machine(&it.meta.namespace, &it.meta.name).map(Member::Machine)
-            }
-            Member::Instance(_) => Some(member),
-        }
+        let Member::Machine(live) = member else { return Some(member) };
+        let edited = self.edited.machine(&live.meta.namespace, &live.meta.name)?;
+        (self.edited.membership(edited) != Membership::Unknown).then_some(Member::Machine(edited))
     }
 }
 

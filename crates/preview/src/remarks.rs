@@ -2,16 +2,21 @@
 
 use std::collections::BTreeSet;
 
+use capi_label_sync_api::Name;
 use capi_label_sync_plan::Kind;
 
 use crate::case::{ClusterCase, Fleets};
 use crate::report::Report;
 
 impl Fleets {
-    pub fn remark(&self, cases: &[ClusterCase], report: &mut Report) {
+    /// `only` is the one Cluster that was asked about.
+    pub fn remark(&self, cases: &[ClusterCase], only: Option<&Name>, report: &mut Report) {
+        if let Some(only) = only {
+            report.add_note(format!("Only Cluster {only} was looked at, because of --cluster."));
+        }
         self.name_unreadable(report);
         if self.reach.is_some() {
-            self.name_idle_policies(cases, report);
+            self.name_idle_policies(cases, only, report);
             self.name_unserved(cases, report);
         }
     }
@@ -30,13 +35,16 @@ impl Fleets {
         }
     }
 
-    fn name_idle_policies(&self, cases: &[ClusterCase], report: &mut Report) {
+    fn name_idle_policies(&self, cases: &[ClusterCase], only: Option<&Name>, report: &mut Report) {
         let selecting = cases.iter().flat_map(ClusterCase::policies_after);
         let selecting: BTreeSet<_> = selecting.map(|policy| (&policy.namespace, &policy.name)).collect();
         for (namespace, name) in self.reach.iter().flat_map(|reach| &reach.policies) {
             let message = match self.edited.policy(namespace, name) {
                 Some(policy) if policy.spec.dry_run => {
                     "a dry run, which changes no Node. Preview it without dryRun to see what it would do."
+                }
+                Some(_) if !selecting.contains(&(namespace, name)) && only.is_some() => {
+                    "no group of that Cluster is selected."
                 }
                 Some(_) if !selecting.contains(&(namespace, name)) => {
                     "no group is selected. Check the namespace, clusterSelector, groupSelector and groupKinds."

@@ -30,6 +30,8 @@ pub struct Report {
     pub clusters: Vec<ClusterSummary>,
     pub changes: Vec<Change>,
     pub removals: Vec<Removal>,
+    /// The groups that may lose Machines to a rollout or a scale-down. Their pods are not in `pods`.
+    pub drains: Vec<String>,
     pub pods: Vec<InCluster<Hit>>,
     pub starts: Vec<InCluster<Start>>,
     pub no_node_left: Vec<InCluster<Workload>>,
@@ -128,7 +130,7 @@ impl Report {
         self.gaps.push(gap);
     }
 
-    pub fn add_note(&mut self, note: String) {
+    pub(crate) fn add_note(&mut self, note: String) {
         self.notes.push(note);
     }
 

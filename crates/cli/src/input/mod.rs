@@ -16,7 +16,7 @@ use capi_label_sync_judge::{Error, Kind, Object};
 use capi_label_sync_yaml::{Flaw, Node, Reader, Value};
 use serde_json::{Value as Json, json};
 
-pub use self::source::{is_stdin, name};
+pub use self::source::{files_of, is_stdin, name};
 
 /// What an object weighs apart from its text.
 const OBJECT_WEIGHT: usize = 640;

@@ -29,19 +29,24 @@ pub fn name(path: &Path) -> String {
     if is_stdin(path) { "standard input".to_owned() } else { path.display().to_string() }
 }
 
-/// Hands `each` the name and text of every file of one input, in a fixed order.
-pub fn for_each_file(
-    input: &Path,
-    allowance: &mut Allowance,
-    mut each: impl FnMut(&str, &str) -> Result<()>,
-) -> Result<()> {
+/// In a fixed order.
+pub fn files_of(input: &Path) -> Result<Vec<PathBuf>> {
     let mut files = Vec::new();
     if !is_stdin(input) && input.is_dir() {
         walk(input, &mut BTreeSet::new(), &mut files)?;
     } else {
         files.push(input.to_owned());
     }
-    for file in files {
+    Ok(files)
+}
+
+/// Hands `each` the name and text of every file of one input.
+pub fn for_each_file(
+    input: &Path,
+    allowance: &mut Allowance,
+    mut each: impl FnMut(&str, &str) -> Result<()>,
+) -> Result<()> {
+    for file in files_of(input)? {
         let bytes =
             read_at_most(&file, allowance.0 + 1).with_context(|| format!("can't read {}", name(&file)))?;
         let text = decode(&bytes);

@@ -10,6 +10,7 @@ mod files;
 mod installations;
 mod outline;
 mod reading;
+mod recipes;
 mod render;
 mod survey;
 mod verdict;
@@ -55,6 +56,10 @@ pub struct Args {
     /// Manifests to delete, in place of OLD and NEW. May be repeated
     #[arg(long, value_name = "MANIFESTS", conflicts_with = "manifests")]
     delete: Vec<PathBuf>,
+
+    /// Accept an OLD that has no Cluster API object or policy, as for a new cluster
+    #[arg(long)]
+    allow_empty: bool,
 
     /// What makes the exit status 1
     #[arg(long, value_name = "FINDING", default_value = "disruption")]
@@ -103,7 +108,7 @@ impl Finding {
 }
 
 pub async fn run(args: &Args) -> Result<Answer> {
-    let files = Files::read(&args.manifests, &args.delete)?;
+    let files = Files::read(&args.manifests, &args.delete, args.allow_empty)?;
     let has_edit = files.is_some();
     let scope = Scope::new(&args.connection, args.cluster.as_deref()).await?;
     let global = args.global_policy_namespace.as_deref().map(Into::into);

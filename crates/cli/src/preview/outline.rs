@@ -74,6 +74,11 @@ impl Outline {
         let mut sections = vec![
             ("Disruptive changes", Tone::Harm, changes_that(true)),
             ("Nodes that go with their Machines", Tone::Harm, removals(report, detail)),
+            (
+                "Machines that go, whose pods are not listed",
+                Tone::Doubt,
+                sentences(&mut report.drains.iter()),
+            ),
             ("Other changes", Tone::Harmless, changes_that(false)),
             ("Not looked at", Tone::Doubt, sentences(&mut report.gaps.iter())),
         ];

@@ -54,7 +54,7 @@ impl Reading {
         global: Option<Namespace>,
     ) -> Result<Self> {
         let client = connection.connect().await?;
-        let manifests = files.in_namespace(client.default_namespace())?;
+        let manifests = files.in_namespace(client.default_namespace(), connection.namespace.is_some())?;
         let written_in = manifests.namespaces(|kind| kind != ManifestKind::Foreign);
         let mut reader = Reader::new(scope, reports_around(scope, &written_in).await?, global).await;
         let globals = reader.installations.globals(&reader.reports);
@@ -120,7 +120,8 @@ impl<'a> Reader<'a> {
         };
         let live::Reading { cluster, old, warnings } = request.read(client).await?;
         manifests.ensure_something_to_delete(&cluster)?;
-        // A class has users in any namespace. All else that can be missed here is missed again by the inventory.
+        manifests.doubt(&cluster, &mut self.report);
+        // A class has users in any namespace. Whatever else is missed here gets a gap where it is needed.
         if manifests.named.has(ManifestKind::ClusterClass) || manifests.named.has(ManifestKind::Template) {
             for warning in warnings {
                 self.report.add_gap(format!("{}.", warning.message));
@@ -180,6 +181,7 @@ impl<'a> Reader<'a> {
             for Remark { subject, message } in overlay.remarks {
                 report.add_remark(subject, message);
             }
+            report.drains.extend(overlay.drains.iter().map(|it| format!("{}: {}", it.subject, it.message)));
             reach = Some(overlay.reach);
         }
         // The API version is all that shows of core's.
@@ -192,10 +194,7 @@ impl<'a> Reader<'a> {
             let installation = installations.of(fleets.reports(), &namespace, &name);
             cases.extend(fleets.case(&namespace, &name, installation));
         }
-        if let Some(only) = &scope.cluster {
-            report.add_note(format!("Only Cluster {only} was looked at, because of --cluster."));
-        }
-        fleets.remark(&cases, &mut report);
+        fleets.remark(&cases, scope.cluster.as_ref(), &mut report);
         Ok(Reading { fleets, cases, report })
     }
 }

@@ -35,6 +35,8 @@ impl Verdict {
             (Level::Harmful, "Disruptive.")
         } else if !report.complete {
             (Level::Doubtful, "Incomplete: not everything could be looked at.")
+        } else if !report.drains.is_empty() {
+            (Level::Doubtful, "No key's change is disruptive, but Machines go.")
         } else if !report.no_node_left.is_empty() {
             (Level::Doubtful, "No pod is hit, but some could not be started again.")
         } else if report.changes.is_empty() {
@@ -67,7 +69,7 @@ fn nodes(report: &Report) -> String {
     let known = match (changed, disrupted) {
         (0, _) if unknown > 0 => None,
         (0, _) if read == 0 => Some("the edit reaches no Cluster".to_owned()),
-        (0, _) => Some(format!("none {among} changes")),
+        (0, _) => Some(format!("none {among} gains or loses a key")),
         (_, 0) => Some(format!("{changed} {among} would change")),
         _ => Some(format!("{changed} {among} would change, {disrupted} disruptively")),
     };
@@ -88,6 +90,9 @@ fn pods(report: &Report) -> String {
     parts.extend((started > 0).then(|| format!("{started} started")));
     let homeless = report.no_node_left.len();
     parts.extend((homeless > 0).then(|| format!("{} with no Node left", counted(homeless, "workload"))));
+    if !report.drains.is_empty() {
+        parts.push("unknown on the Machines that go".to_owned());
+    }
     with_unknown((!parts.is_empty()).then(|| parts.join(", ")), unknown)
 }
 

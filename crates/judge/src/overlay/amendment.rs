@@ -31,7 +31,15 @@ pub enum Amendment {
         cluster: (Namespace, Name),
         slot: Slot,
         groups: Option<Box<Sides<Group>>>,
+        backlog: Backlog,
     },
+}
+
+/// Earlier edits of a topology that core has yet to pass on, because the Cluster is paused.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Backlog {
+    None,
+    Possible,
 }
 
 /// `None` for what no plan reads.
@@ -73,11 +81,15 @@ impl Amendment {
                 }
                 inventory.put(as_object(kind, group));
             }
-            Self::Topology { cluster, slot, groups } => {
+            Self::Topology { cluster, slot, groups, backlog } => {
                 let Some((kind, mut group)) = made_for(inventory, cluster, slot) else { return };
                 let Some(groups) = groups else {
                     return inventory.remove(&kind, &cluster.0, &group.meta.name);
                 };
+                if *backlog == Backlog::Possible {
+                    let shaped = as_last_shaped(&group);
+                    amend_metadata(Sides { old: &shaped, new: &groups.old }, &mut group);
+                }
                 amend_metadata(groups.as_ref().as_ref(), &mut group);
                 inventory.put(as_object(&kind, group));
             }
@@ -121,6 +133,16 @@ fn amend_metadata(sides: Sides<&Group>, group: &mut Group) {
     follow(sides.map(|it| &it.meta.annotations), &mut group.meta.annotations);
     follow(sides.map(|it| &it.template_labels.valid), &mut group.template_labels.valid);
     follow_extras(sides.map(|it| &it.template_extras), &mut group.template_extras);
+}
+
+/// A topology writes one map to both a group and its template. A label on just one is someone else's.
+fn as_last_shaped(group: &Group) -> Group {
+    let mut shaped = Group::default();
+    shaped.meta.labels = group.meta.labels.clone();
+    shaped.meta.labels.retain(|key, _| group.template_labels.valid.contains_key(key));
+    shaped.template_labels.valid = shaped.meta.labels.clone();
+    shaped.template_extras = group.template_extras.clone();
+    shaped
 }
 
 fn as_object(kind: &plan::Kind, group: Group) -> plan::Object {

@@ -1,4 +1,4 @@
-//! Which keys of a live object came from its manifest, for an object with no note of the last `kubectl apply`.
+//! Which keys of a live object came from its manifest, beyond those in kubectl's note of its last apply.
 
 use serde_json::{Map, Value as Json};
 
@@ -24,18 +24,33 @@ const KEYED: [&str; 11] = [
 
 /// For an object as the API server lists it.
 pub fn note_authors(object: &mut Json) {
-    let mut held = Json::Null;
-    for entry in json::items(&object["metadata"]["managedFields"]).filter(|entry| is_author(entry)) {
+    let entries = || json::items(&object["metadata"]["managedFields"]);
+    if !entries().any(writes_manifests) {
+        return;
+    }
+    let mut held = Json::Object(Map::new());
+    for entry in entries().filter(|entry| writes_manifests(entry) && !is_accounted_for(entry)) {
         json_patch::merge(&mut held, &outline(&entry["fieldsV1"]));
     }
-    json::put(object, AUTHORED, json::split_off(&mut held, &KEYED));
+    json::put(object, AUTHORED, held);
 }
 
-/// Whoever applies the object or made it. `kubectl label` does neither, and core's own managers write no manifest.
-fn is_author(entry: &Json) -> bool {
-    let is_cores = entry["manager"].as_str().is_some_and(|name| name.starts_with("capi-"));
+/// Whoever applies the object or made it. `kubectl label` does neither.
+fn writes_manifests(entry: &Json) -> bool {
     let made_it = entry["fieldsV1"]["f:spec"].get(".").is_some();
-    !is_cores && (entry["operation"] == "Apply" || made_it)
+    made_it || entry["operation"] == "Apply" || entry["manager"] == "helm"
+}
+
+/// Core's managers write from no manifest of the user's, and a plain `kubectl apply` keeps a note of its own.
+fn is_accounted_for(entry: &Json) -> bool {
+    entry["manager"]
+        .as_str()
+        .is_some_and(|name| name.starts_with("capi-") || name == "kubectl-client-side-apply")
+}
+
+/// kubectl's note may then be from before another tool took over.
+pub fn has_author_of_spec(object: &Json) -> bool {
+    json::at(object, AUTHORED).get("spec").is_some()
 }
 
 /// The fields as maps, with `true` for each value or list.
@@ -51,8 +66,13 @@ fn outline(fields: &Json) -> Json {
 }
 
 /// Takes out of `merged` what came from a manifest, and `file` lacks.
-pub fn drop_authored(merged: &mut Json, file: &Json) {
-    let mut held = json::at(merged, AUTHORED).clone();
+pub fn drop_authored(merged: &mut Json, file: &Json, is_noted: bool) {
+    let mut all = match json::at(merged, AUTHORED) {
+        // Nothing says where any key is from, as after a restore, so any may be the manifest's.
+        Json::Null if !is_noted => merged.clone(),
+        noted => noted.clone(),
+    };
+    let mut held = json::split_off(&mut all, &KEYED);
     // A file with no spec is a patch of the metadata.
     if file["spec"].is_null() {
         json::take(&mut held, "spec");

@@ -3,7 +3,10 @@
 use capi_label_sync_api::view::Policy;
 use serde_json::{Map, Value as Json, json};
 
-use super::{Remark, authors::drop_authored};
+use super::{
+    authors::{drop_authored, has_author_of_spec},
+    outcome::Remark,
+};
 use crate::{
     apply::{apply, apply_after, last_applied},
     error::Result,
@@ -50,10 +53,10 @@ fn merged(live: &Object, written: &Object, old: Option<&Object>, remarks: &mut V
     let mut merged = by_kubectl.clone();
     if is_a_copy {
         merged = file;
-    } else if !is_noted && written.kind == Kind::Policy {
+    } else if written.kind != Kind::Policy {
+        drop_authored(&mut merged, &file, is_noted);
+    } else if !is_noted || has_author_of_spec(&merged) {
         merged["spec"] = file["spec"].take();
-    } else if !is_noted {
-        drop_authored(&mut merged, &file);
     }
     remarks.extend(guess(written, Sides { old: &by_kubectl, new: &merged }));
     Ok(merged)

@@ -13,6 +13,8 @@ use crate::{
 
 pub struct Shape {
     pub groups: BTreeMap<Slot, view::Group>,
+    /// The ClusterClass, and the class in it of each slot.
+    pub classes: (Id, BTreeMap<Slot, String>),
     /// Without it, the groups have only what the topology itself gives.
     pub missing_class: Option<Id>,
 }
@@ -29,5 +31,8 @@ pub fn shape(workshop: &mut Workshop, cluster: &Object, objects: &Objects) -> Re
     for blueprint in side.topology.members.keys().filter_map(|slot| Blueprint::new(&side, slot)) {
         groups.extend(assemble::group(&blueprint, None)?.map(|group| (blueprint.slot.clone(), group.view)));
     }
-    Ok(Some(Shape { groups, missing_class: side.class.is_none().then(|| side.class_id.clone()) }))
+    let members = side.topology.members.iter();
+    let classes =
+        (side.class_id.clone(), members.map(|(slot, it)| (slot.clone(), it.class.clone())).collect());
+    Ok(Some(Shape { groups, classes, missing_class: side.class.is_none().then(|| side.class_id.clone()) }))
 }

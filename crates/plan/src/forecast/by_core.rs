@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use capi_label_sync_api::Taint;
 use capi_label_sync_api::view::{Group, Machine, Node, NodeTaint};
+use capi_label_sync_api::{LabelKey, Labels, Taint};
 
-use crate::GroupPlan;
 use crate::head_start::{core_copies, core_copies_annotation};
 use crate::member::Extra;
+use crate::refusal::forbidden;
+use crate::{Field, GroupPlan, Refusal};
 
 /// What core does for MachineSets that are on an older template.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,11 +49,18 @@ fn follow<K: Ord + Clone, V: PartialEq + Clone>(
     }
 }
 
-pub(super) fn update_sets(live: &GroupPlan, edited: &mut GroupPlan, older_sets: OlderSets) {
-    let Some((old, (_, new))) = live.group().zip(edited.inputs.group.as_ref()) else { return };
-    for set in edited.inputs.sets.iter_mut().filter(|set| older_sets.reaches(set, new)) {
+/// Core puts labels of its own on MachineSets and Machines too.
+fn is_from_a_template(key: &LabelKey) -> bool {
+    forbidden(Field::Label, key, true) != Some(Refusal::OwnedByClusterApi)
+}
+
+/// A pause may have held earlier edits back, so all ends up as the template is, and not just what this edit changes.
+pub(super) fn update_sets(edited: &mut GroupPlan, older_sets: OlderSets) {
+    let Some((_, group)) = &edited.inputs.group else { return };
+    for set in edited.inputs.sets.iter_mut().filter(|set| older_sets.reaches(set, group)) {
         let labels = &mut Arc::make_mut(set).template_labels.valid;
-        follow(&old.template_labels.valid, &new.template_labels.valid, labels);
+        labels.retain(|key, _| !is_from_a_template(key));
+        labels.extend(group.template_labels.valid.clone());
     }
 }
 
@@ -62,30 +70,39 @@ pub(super) fn update_machine(
     older_sets: OlderSets,
     machine: &mut Machine,
 ) {
-    let Some((old, new)) = live.group().zip(edited.group()) else { return };
+    let Some(new) = edited.group() else { return };
     let is_reached = edited
         .set_of(machine)
         .is_none_or(|set| set.selector.matches(&machine.meta.labels) && older_sets.reaches(set, new));
-    if !is_reached {
-        return;
-    }
-    for (key, value) in changed(&old.template_labels.valid, &new.template_labels.valid) {
-        if let Some(value) = value {
-            // Core forces its value, which ends our claim to any other.
-            if machine.meta.labels.insert(key.clone(), value.clone()).as_ref() != Some(value) {
-                machine.claimed_labels.remove(key);
-            }
-            machine.core_labels.insert(key.clone());
-        } else {
-            machine.core_labels.remove(key);
-            if !machine.claimed_labels.contains(key) {
-                machine.meta.labels.remove(key);
-            }
-        }
-    }
+    let Some(old) = live.set_of(machine).or(live.group()).filter(|_| is_reached) else { return };
+    update_labels(&old.template_labels.valid, &new.template_labels.valid, machine);
+
+    // Nothing says which of a Machine's annotations and taints are from a template.
     let extras = &mut machine.core_extras;
     follow(&old.template_extras.annotations, &new.template_extras.annotations, &mut extras.annotations);
     follow(&old.template_extras.taints, &new.template_extras.taints, &mut extras.taints);
+    if live.paused().is_some() {
+        extras.annotations.extend(new.template_extras.annotations.clone());
+        extras.taints.extend(new.template_extras.taints.clone());
+    }
+}
+
+fn update_labels(old: &Labels, new: &Labels, machine: &mut Machine) {
+    let given = old.keys().chain(&machine.core_labels).filter(|key| is_from_a_template(key));
+    let dropped: Vec<_> = given.filter(|key| !new.contains_key(*key)).cloned().collect();
+    for key in dropped {
+        machine.core_labels.remove(&key);
+        if !machine.claimed_labels.contains(&key) {
+            machine.meta.labels.remove(&key);
+        }
+    }
+    for (key, value) in new {
+        // Core forces its value, which ends our claim to any other.
+        if machine.meta.labels.insert(key.clone(), value.clone()).as_ref() != Some(value) {
+            machine.claimed_labels.remove(key);
+        }
+        machine.core_labels.insert(key.clone());
+    }
 }
 
 /// Core's answer to a Machine's change from `old` to `new`. It removes only what it has listed.

@@ -42,7 +42,7 @@ impl<'a> Forecaster<'a> {
         if let Some((_, group)) = &mut edited.inputs.group {
             Arc::make_mut(group).meta.annotations.remove(names::PAUSED.as_str());
         }
-        by_core::update_sets(live, &mut edited, older_sets);
+        by_core::update_sets(&mut edited, older_sets);
         Self { live, edited, older_sets }
     }
 

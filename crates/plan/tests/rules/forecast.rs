@@ -62,6 +62,21 @@ fn a_pause_hides_nothing() {
 }
 
 #[test]
+fn a_templates_edit_that_core_has_yet_to_pass_on_is_foreseen() {
+    let mut world = World::new();
+    world.template(TIER, Some("gold")).core_delivers().settle();
+    world.cluster.paused = true;
+    world
+        .template(TIER, None)
+        .group()
+        .template_extras
+        .taints
+        .insert(parse(json!("a:NoExecute")), parse(json!("")));
+    let expected = [format!("{TIER} gold -, the template!"), "a:NoExecute - , the template!".to_owned()];
+    assert_eq!(told(&world, |world| world.cluster.paused = false, OlderSets::Updated), expected);
+}
+
+#[test]
 fn a_templates_edit_reaches_an_outdated_machine_only_from_a_core_that_passes_it_on() {
     let mut world = World::new();
     world.template(TIER, Some("gold")).core_delivers().settle();

@@ -1,12 +1,12 @@
 //! What `preview` says before anything is installed, and of what it can't see.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use capi_label_sync_e2e::{Client, Kind, Lab, Relay, Scenario, scenario};
 use serde_json::{Value, json};
 
 use super::cast::{CSI, DEDICATED, TIER};
-use super::trial::items;
-use crate::manifests::{file, text, with};
+use super::trial::{changes, items};
+use crate::manifests::{file, with};
 
 pub fn scenarios() -> Vec<Scenario> {
     vec![
@@ -19,14 +19,6 @@ pub fn scenarios() -> Vec<Scenario> {
 
 fn policy(lab: &Lab, name: &str, spec: &Value) -> Result<String> {
     file(lab, "policy.yaml", [&Kind::POLICY.manifest(lab.version(), name, json!({"spec": spec}))])
-}
-
-/// Each as `group key old new nodes`.
-fn changes(report: &Value) -> Vec<String> {
-    let told = |it: &Value| {
-        format!("{} {} {} {} {}", text(it, "/group"), text(it, "/key"), it["old"], it["new"], it["nodes"])
-    };
-    items(&report["changes"]).iter().map(told).collect()
 }
 
 async fn a_preview_needs_no_crd_and_tells_what_starting_the_controller_does(lab: &Lab) -> Result<()> {
@@ -165,7 +157,16 @@ async fn a_preview_explains_an_edit_that_changes_less_than_it_seems_to(lab: &Lab
     let unscoped = edited("/metadata/labels/example.com~1team", json!("ml"))?;
     lab.cli(&["preview", &unscoped]).await?.exits(0)?.says("won't reach Nodes")?;
     let upgraded = edited("/spec/template/spec/version", json!("v1.35.0"))?;
-    lab.cli(&["preview", &upgraded]).await?.exits(0)?.says("replaces Machines")?;
+    lab.cli(&["preview", &upgraded]).await?.exits(0)?.says("but Machines go")?.says("replaces Machines")?;
+    let shrunk = edited("/spec/replicas", json!(0))?;
+    lab.cli(&["preview", &shrunk])
+        .await?
+        .exits(0)?
+        .says("unknown on the Machines that go")?
+        .says("from 2 to 0")?;
+    let set =
+        file(lab, "set.yaml", [&gpu.machine_sets().await?.first().context("there is no set")?.get().await?])?;
+    lab.cli(&["preview", "--delete", &set]).await?.exits(1)?.says("MachineDeployment/gpu  2 Nodes")?;
     let pod = gpu
         .cluster()
         .workload()

@@ -1,6 +1,7 @@
 //! `preview`, judged by what the edit then does.
 
 mod cast;
+mod doubts;
 mod edits;
 mod limits;
 mod templates;
@@ -9,5 +10,8 @@ mod trial;
 use capi_label_sync_e2e::Scenario;
 
 pub fn scenarios() -> Vec<Scenario> {
-    [edits::scenarios(), limits::scenarios(), templates::scenarios()].into_iter().flatten().collect()
+    [doubts::scenarios(), edits::scenarios(), limits::scenarios(), templates::scenarios()]
+        .into_iter()
+        .flatten()
+        .collect()
 }

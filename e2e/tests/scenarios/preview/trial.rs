@@ -34,6 +34,14 @@ pub fn items(list: &Value) -> &[Value] {
     list.as_array().map_or(&[], Vec::as_slice)
 }
 
+/// Each as `group key old new nodes`.
+pub fn changes(report: &Value) -> Vec<String> {
+    let told = |it: &Value| {
+        format!("{} {} {} {} {}", text(it, "/group"), text(it, "/key"), it["old"], it["new"], it["nodes"])
+    };
+    items(&report["changes"]).iter().map(told).collect()
+}
+
 pub async fn list(server: &ApiServer, resource: &str) -> Result<Vec<Value>> {
     let request = http::Request::get(format!("/api/v1/{resource}")).body(Vec::new())?;
     let list: Value = server.client().request(request).await?;
