@@ -57,7 +57,7 @@ async fn populate(bare: &Bare, shape: Shape) -> Result<()> {
     .await
 }
 
-/// About 6 KB as it is listed, like an application's.
+/// As large as an application's, since most of the work is reading past its containers.
 fn pod(index: u32, node: &str) -> Value {
     let deployment = format!("application-{}", index / PODS_OF_A_DEPLOYMENT);
     let set = format!("{deployment}-7d9c5b6f4d");
