@@ -68,8 +68,8 @@ fn nodes(report: &Report) -> String {
     let unknown = report.clusters.iter().filter(|cluster| cluster.nodes_changed.is_none()).count();
     let known = match (changed, disrupted) {
         (0, _) if unknown > 0 => None,
-        (0, _) if read == 0 => Some("the edit reaches no Cluster".to_owned()),
-        (0, _) => Some(format!("none {among} gains or loses a key")),
+        (0, _) if read == 0 => Some(all_clear(report, "the edit reaches no Cluster")),
+        (0, _) => Some(all_clear(report, &format!("none {among} gains or loses a key"))),
         (_, 0) => Some(format!("{changed} {among} would change")),
         _ => Some(format!("{changed} {among} would change, {disrupted} disruptively")),
     };
@@ -84,7 +84,7 @@ fn pods(report: &Report) -> String {
     }
     let unknown = report.clusters.iter().filter(|cluster| cluster.pods_hit.is_none()).count();
     if parts.is_empty() && unknown == 0 {
-        parts.push("none deleted, evicted or stranded".to_owned());
+        parts.push(all_clear(report, "none deleted, evicted or stranded"));
     }
     let started: usize = report.starts.iter().map(|start| start.item.pods).sum();
     parts.extend((started > 0).then(|| format!("{started} started")));
@@ -94,6 +94,11 @@ fn pods(report: &Report) -> String {
         parts.push("unknown on the Machines that go".to_owned());
     }
     with_unknown((!parts.is_empty()).then(|| parts.join(", ")), unknown)
+}
+
+/// Some gaps, such as an edit that isn't in the input, are in no one Cluster.
+fn all_clear(report: &Report, text: &str) -> String {
+    if report.complete { text.to_owned() } else { format!("{text}, as far as could be seen") }
 }
 
 fn with_unknown(known: Option<String>, clusters: usize) -> String {

@@ -78,9 +78,11 @@ async fn a_preview_doubts_input_that_is_not_what_gets_applied(lab: &Lab) -> Resu
     for directory in [&old, &new] {
         fs::write(format!("{directory}/kustomization.yaml"), "resources: [policy.yaml]")?;
     }
-    preview(&[&old, &new]).await?.exits(0)?.says("kustomize build")?;
+    preview(&[&old, &new]).await?.exits(0)?.says("kustomize build")?.says("evicted or stranded.")?;
     fs::write(format!("{new}/kustomization.yaml"), "resources: []")?;
-    preview(&[&old, &new]).await?.exits(2)?.says("kustomization.yaml is edited")?;
+    preview(&[&old, &new]).await?.exits(2)?.says("kustomization.yaml is edited")?.says(
+        ", as far as could be seen.\nPods: none deleted, evicted or stranded, as far as could be seen.",
+    )?;
 
     let release = json!({"apiVersion": "helm.toolkit.fluxcd.io/v2", "kind": "HelmRelease", "metadata": {"name": "fleet"}});
     let with_release = file(lab, "release.yaml", [&policy(json!({CSI: "1"})), &release])?;
