@@ -11,6 +11,7 @@ use kube::api::ApiResource;
 
 use crate::seen::Raw;
 use crate::watch::watch;
+use crate::workload::fault;
 use crate::{Failure, Seen, Watched, Workload};
 
 /// Twice what the controller allows a cluster's Nodes, since each key is here twice.
@@ -44,7 +45,7 @@ fn weight(node: &Node, provenance: &Provenance) -> usize {
 }
 
 fn unreachable(detail: impl std::fmt::Display) -> LinkFault {
-    LinkFault { kind: LinkFaultKind::Unreachable, detail: detail.to_string().into() }
+    fault(LinkFaultKind::Unreachable, detail)
 }
 
 impl Workload {

@@ -44,7 +44,7 @@ pub enum NodeEvent {
     Down(LinkFault, Option<Failure>),
 }
 
-fn fault(kind: LinkFaultKind, detail: impl std::fmt::Display) -> LinkFault {
+pub(crate) fn fault(kind: LinkFaultKind, detail: impl std::fmt::Display) -> LinkFault {
     LinkFault { kind, detail: detail.to_string().into() }
 }
 

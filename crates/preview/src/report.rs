@@ -4,10 +4,11 @@ use std::cmp::{Ordering, Reverse};
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 
+use capi_label_sync_api::report::KeyField;
 use capi_label_sync_api::{GroupKind, Name, Namespace};
 use capi_label_sync_judge::source_name;
 use capi_label_sync_plan::adoption::looks_secret;
-use capi_label_sync_plan::{Issue, NodeKey, Paused};
+use capi_label_sync_plan::{Issue, Paused};
 use serde::Serialize;
 
 use crate::case::ClusterCase;
@@ -55,14 +56,6 @@ pub struct ClusterSummary {
     pub pods_hit: Option<usize>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum NodeField {
-    Label,
-    Annotation,
-    Taint,
-}
-
 /// Some Nodes of one group.
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -80,7 +73,7 @@ pub struct GroupNodes {
 pub struct Change {
     #[serde(flatten)]
     pub on: GroupNodes,
-    pub field: NodeField,
+    pub field: KeyField,
     /// A taint's is `key:Effect`.
     pub key: String,
     pub old: Option<String>,
@@ -257,13 +250,9 @@ fn on(case: &ClusterCase, group: GroupName, mut node_names: Vec<Name>) -> GroupN
 
 fn change(case: &ClusterCase, shared: SharedChange, nodes: Vec<Name>) -> Change {
     let key = shared.key.to_string();
-    let field = match shared.key {
-        NodeKey::Label(_) => NodeField::Label,
-        NodeKey::Annotation(_) => NodeField::Annotation,
-        NodeKey::Taint(_) | NodeKey::RestartTaint(_) => NodeField::Taint,
-    };
+    let (field, ..) = shared.key.parts();
     let shown = |value: String| {
-        if field == NodeField::Annotation && looks_secret(&key, &value) { HIDDEN.to_owned() } else { value }
+        if field == KeyField::Annotation && looks_secret(&key, &value) { HIDDEN.to_owned() } else { value }
     };
     Change {
         on: on(case, shared.group, nodes),

@@ -1,5 +1,6 @@
 //! The changes that a report remembers. The doc comments here are what `kubectl explain` prints.
 
+use std::fmt;
 use std::ops::Not;
 
 use jiff::Timestamp;
@@ -62,6 +63,16 @@ pub enum KeyField {
     Label,
     Annotation,
     Taint,
+}
+
+impl fmt::Display for KeyField {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Label => "label",
+            Self::Annotation => "annotation",
+            Self::Taint => "taint",
+        })
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

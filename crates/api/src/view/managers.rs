@@ -39,11 +39,11 @@ struct Applied {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(default)]
-struct MetadataFields {
+pub(super) struct MetadataFields {
     #[serde(rename = "f:labels", deserialize_with = "field_names")]
-    labels: Vec<SmolStr>,
+    pub labels: Vec<SmolStr>,
     #[serde(rename = "f:annotations", deserialize_with = "field_names")]
-    annotations: Vec<SmolStr>,
+    pub annotations: Vec<SmolStr>,
 }
 
 #[expect(clippy::zero_sized_map_values, reason = "the wire form is a map")]

@@ -2,13 +2,14 @@
 //!
 //! Only `import` reads this. The controller keeps every Node in memory, and has no use for it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::fmt;
 
+use serde::Deserialize;
 use serde::de::IgnoredAny;
-use serde::{Deserialize, Deserializer};
 use smol_str::SmolStr;
 
+use super::managers::MetadataFields;
 use crate::wire::or_default;
 
 /// The name of a field manager. A client chooses it, so it can be any text.
@@ -105,32 +106,21 @@ struct Fields {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default)]
-struct MetadataFields {
-    #[serde(rename = "f:labels", deserialize_with = "keys")]
-    labels: BTreeSet<SmolStr>,
-    #[serde(rename = "f:annotations", deserialize_with = "keys")]
-    annotations: BTreeSet<SmolStr>,
-}
-
-#[derive(Default, Deserialize)]
 struct SpecFields {
     #[serde(rename = "f:taints")]
     taints: Option<IgnoredAny>,
 }
 
-#[expect(clippy::zero_sized_map_values, reason = "the wire form is a map")]
-fn keys<'de, D: Deserializer<'de>>(deserializer: D) -> Result<BTreeSet<SmolStr>, D::Error> {
-    let fields = BTreeMap::<SmolStr, IgnoredAny>::deserialize(deserializer)?;
-    Ok(fields.keys().filter_map(|field| field.strip_prefix("f:")).map(SmolStr::from).collect())
+fn keys(fields: &[SmolStr]) -> BTreeSet<SmolStr> {
+    fields.iter().filter_map(|field| field.strip_prefix("f:")).map(SmolStr::from).collect()
 }
 
 impl From<Wire> for Provenance {
     fn from(wire: Wire) -> Self {
         let holding = |Entry { manager, fields_v1: fields }| Holding {
             manager,
-            labels: fields.metadata.labels,
-            annotations: fields.metadata.annotations,
+            labels: keys(&fields.metadata.labels),
+            annotations: keys(&fields.metadata.annotations),
             taints: fields.spec.taints.is_some(),
         };
         Self { holdings: wire.metadata.entries.into_iter().map(holding).collect() }

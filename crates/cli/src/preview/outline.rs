@@ -6,9 +6,9 @@ use std::fmt::Display;
 use capi_label_sync_api::{Name, Namespace};
 use capi_label_sync_judge::report::LabelChange;
 use capi_label_sync_preview::pods::{Owner, PodEffect, Workload};
-use capi_label_sync_preview::report::{Change, GroupNodes, InCluster, NodeField, Report, some_of};
+use capi_label_sync_preview::report::{Change, GroupNodes, InCluster, Report, some_of};
 
-use super::verdict::Verdict;
+use super::verdict::{Level, Verdict};
 use crate::diff::words;
 use crate::output::counted;
 
@@ -29,13 +29,6 @@ pub enum Detail {
     All,
 }
 
-#[derive(Clone, Copy)]
-pub enum Tone {
-    Harm,
-    Doubt,
-    Harmless,
-}
-
 pub struct Outline {
     pub verdict: Verdict,
     pub sections: Vec<Section>,
@@ -43,7 +36,7 @@ pub struct Outline {
 
 pub struct Section {
     pub heading: &'static str,
-    pub tone: Tone,
+    pub level: Level,
     pub lines: Vec<Line>,
     /// How many more lines there would be.
     pub left_out: usize,
@@ -72,28 +65,28 @@ impl Outline {
         };
         let changes_that = |disruptive| changes(report, disruptive, detail, has_edit);
         let mut sections = vec![
-            ("Disruptive changes", Tone::Harm, changes_that(true)),
-            ("Nodes that go with their Machines", Tone::Harm, removals(report, detail)),
+            ("Disruptive changes", Level::Harmful, changes_that(true)),
+            ("Nodes that go with their Machines", Level::Harmful, removals(report, detail)),
             (
                 "Machines that go, whose pods are not listed",
-                Tone::Doubt,
+                Level::Doubtful,
                 sentences(&mut report.drains.iter()),
             ),
-            ("Other changes", Tone::Harmless, changes_that(false)),
-            ("Not looked at", Tone::Doubt, sentences(&mut report.gaps.iter())),
+            ("Other changes", Level::Harmless, changes_that(false)),
+            ("Not looked at", Level::Doubtful, sentences(&mut report.gaps.iter())),
         ];
         sections.extend(
-            POD_SECTIONS.map(|(effect, heading)| (heading, Tone::Harm, pods(report, effect, detail))),
+            POD_SECTIONS.map(|(effect, heading)| (heading, Level::Harmful, pods(report, effect, detail))),
         );
         sections.extend([
-            ("Workloads that have no Node left to start a pod on", Tone::Harm, homeless(report, detail)),
-            ("Pods that a DaemonSet starts", Tone::Harmless, starts(report, detail)),
-            ("Notes", Tone::Doubt, sentences(&mut report.other_notes())),
+            ("Workloads that have no Node left to start a pod on", Level::Harmful, homeless(report, detail)),
+            ("Pods that a DaemonSet starts", Level::Harmless, starts(report, detail)),
+            ("Notes", Level::Doubtful, sentences(&mut report.other_notes())),
         ]);
-        let section = |(heading, tone, mut lines): (_, _, Vec<Line>)| {
+        let section = |(heading, level, mut lines): (_, _, Vec<Line>)| {
             let left_out = lines.len().saturating_sub(detail.limit(LINES_IN_SECTION));
             lines.truncate(lines.len() - left_out);
-            Section { heading, tone, lines, left_out }
+            Section { heading, level, lines, left_out }
         };
         let sections = sections.into_iter().filter(|(.., lines)| !lines.is_empty()).map(section).collect();
         Self { verdict: Verdict::of(report), sections }
@@ -155,11 +148,6 @@ fn changes(report: &Report, disruptive: bool, detail: Detail, has_edit: bool) ->
     )| {
         let change =
             LabelChange { key: key.clone(), old: old.clone(), new: new.clone(), source: String::new() };
-        let field = match field {
-            NodeField::Label => "label",
-            NodeField::Annotation => "annotation",
-            NodeField::Taint => "taint",
-        };
         let besides = if pending && has_edit { ", with or without this edit" } else { "" };
         let text = format!("{field} from {source}, on {}{besides}", spread.told("Node", detail));
         spread.line(words::key(&change), text, detail)

@@ -2,7 +2,9 @@
 
 use std::fmt::{self, Display, Formatter, Write as _};
 
-use super::outline::{Line, Outline, Section, Tone};
+use anstyle::Style;
+
+use super::outline::{Line, Outline, Section};
 use super::verdict::Level;
 use crate::markdown::{MAX_LENGTH, code, prose};
 use crate::output::{BAD, BOLD, DIM, GOOD, WARN, line};
@@ -12,23 +14,23 @@ pub struct Text<'a>(pub &'a Outline);
 impl Display for Text<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let Outline { verdict, sections } = self.0;
-        let style = match verdict.level {
-            Level::Harmful => BAD,
-            Level::Doubtful => WARN,
-            Level::Harmless => GOOD,
-        };
+        let style = style(verdict.level);
         writeln!(f, "{style}{}{style:#}", verdict.headline)?;
         verdict.lines.iter().try_for_each(|text| writeln!(f, "{text}"))?;
         sections.iter().try_for_each(|section| write_section(f, section))
     }
 }
 
+fn style(level: Level) -> Style {
+    match level {
+        Level::Harmful => BAD,
+        Level::Doubtful => WARN,
+        Level::Harmless => GOOD,
+    }
+}
+
 fn write_section(f: &mut Formatter<'_>, section: &Section) -> fmt::Result {
-    let style = match section.tone {
-        Tone::Harm => BAD,
-        Tone::Doubt => WARN,
-        Tone::Harmless => GOOD,
-    };
+    let style = style(section.level);
     writeln!(f, "\n{style}{}:{style:#}", section.heading)?;
     for Line { subject, text, names } in &section.lines {
         match subject {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use capi_label_sync_api::report::KeyField;
 use capi_label_sync_plan::NodeKey;
 use serde::{Serialize, Serializer};
 
@@ -16,7 +17,7 @@ pub(super) struct NodeCounts(BTreeMap<NodeKey, usize>);
 
 #[derive(Serialize)]
 pub(super) struct Row {
-    pub field: &'static str,
+    pub field: KeyField,
     /// A taint's is `key:Effect`.
     pub key: String,
     pub nodes: usize,
@@ -31,11 +32,7 @@ impl NodeCounts {
 
     pub(super) fn rows(&self) -> impl Iterator<Item = Row> {
         self.0.iter().map(|(key, nodes)| {
-            let field = match key {
-                NodeKey::Label(_) => "label",
-                NodeKey::Annotation(_) => "annotation",
-                NodeKey::Taint(_) | NodeKey::RestartTaint(_) => "taint",
-            };
+            let (field, ..) = key.parts();
             Row { field, key: key.to_string(), nodes: *nodes }
         })
     }

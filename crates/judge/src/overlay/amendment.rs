@@ -12,7 +12,6 @@ use capi_label_sync_api::{
 use capi_label_sync_plan::{self as plan, Inventory};
 
 use crate::{
-    fields::changed_keys,
     group::Sort,
     object::{Kind, Object},
     sides::Sides,
@@ -98,12 +97,7 @@ impl Amendment {
 }
 
 fn follow<K: Ord + Clone, V: PartialEq + Clone>(maps: Sides<&BTreeMap<K, V>>, target: &mut BTreeMap<K, V>) {
-    for (key, values) in changed_keys(maps) {
-        match values.new {
-            Some(value) => target.insert(key.clone(), value.clone()),
-            None => target.remove(key),
-        };
-    }
+    plan::forecast::follow(maps.old, maps.new, target);
 }
 
 fn follow_extras(extras: Sides<&CoreExtras>, target: &mut CoreExtras) {

@@ -36,7 +36,7 @@ fn changed<'a, K: Ord, V: PartialEq>(
 }
 
 /// Makes in `target` the edit that leads from `old` to `new`.
-fn follow<K: Ord + Clone, V: PartialEq + Clone>(
+pub fn follow<K: Ord + Clone, V: PartialEq + Clone>(
     old: &BTreeMap<K, V>,
     new: &BTreeMap<K, V>,
     target: &mut BTreeMap<K, V>,

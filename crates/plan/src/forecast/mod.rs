@@ -10,7 +10,7 @@ use capi_label_sync_api::names;
 use capi_label_sync_api::record::Record;
 use capi_label_sync_api::view::{Machine, Node};
 
-pub use self::by_core::OlderSets;
+pub use self::by_core::{OlderSets, follow};
 use self::difference::Difference;
 pub use self::difference::Foreseen;
 use crate::{Attribution, Context, GroupPlan, Issue, Member, NodeLookup, plan};

@@ -1,7 +1,7 @@
 //! Changes and edits in words. None of them has an annotation's value.
 
 use capi_label_sync_api::LabelValue;
-use capi_label_sync_api::report::{Change, ChangedKey, KeyAction, KeyField, SourceKind};
+use capi_label_sync_api::report::{Change, ChangedKey, KeyAction, SourceKind};
 use capi_label_sync_api::view::Machine;
 
 use crate::{Attribution, Edit, KeyChange, NodeKey, Source};
@@ -30,11 +30,6 @@ pub fn source_in_words(source: SourceKind, policy: Option<&str>) -> String {
 /// Such as `label tier changed from "gold" to "tin"`.
 pub fn key_in_words(changed: &ChangedKey) -> String {
     let ChangedKey { field, key, effect, action, old, new, .. } = changed;
-    let field = match field {
-        KeyField::Label => "label",
-        KeyField::Annotation => "annotation",
-        KeyField::Taint => "taint",
-    };
     let effect = effect.map(|effect| format!(":{effect:?}")).unwrap_or_default();
     let with = |value: &Option<LabelValue>| value.as_ref().map(|it| format!("={it}")).unwrap_or_default();
     match (action, old, new) {

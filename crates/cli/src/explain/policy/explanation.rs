@@ -86,15 +86,10 @@ pub struct Rival {
 
 impl KeyRow {
     fn name_cell(&self) -> String {
-        let field = match self.field {
-            KeyField::Label => "label",
-            KeyField::Annotation => "annotation",
-            KeyField::Taint if self.on_restart => "restart taint",
-            KeyField::Taint => "taint",
-        };
+        let restart = if self.on_restart { "restart " } else { "" };
         let value = self.value.as_ref().map(|value| format!("={value}")).unwrap_or_default();
         let effect = self.effect.map(|effect| format!(":{effect:?}")).unwrap_or_default();
-        format!("{field} {}{value}{effect}", self.key)
+        format!("{restart}{} {}{value}{effect}", self.field, self.key)
     }
 
     fn state_cell(&self) -> String {
