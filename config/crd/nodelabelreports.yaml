@@ -109,6 +109,42 @@ spec:
                 items:
                   type: string
                 type: array
+              budgets:
+                description: The NodeLabelBudgets that cover the group.
+                items:
+                  description: A budget that covers the group.
+                  properties:
+                    name:
+                      description: The budget's name.
+                      type: string
+                    namespace:
+                      description: The budget's namespace.
+                      type: string
+                    selection:
+                      description: >-
+                        A digest of its selectors. While they stay the same, relabelling doesn't take a
+                        change out of its hold.
+                      type: string
+                    stopped:
+                      description: It lets no disruptive change go.
+                      type: boolean
+                    terms:
+                      description: What it does to a disruptive change, for readers who may not read it.
+                      type: string
+                    underWay:
+                      description: >-
+                        The Cluster has a change under way. A move drops the budget's own status, and
+                        keeps this.
+                      type: boolean
+                  required:
+                  - name
+                  - namespace
+                  - selection
+                  - stopped
+                  - terms
+                  - underWay
+                  type: object
+                type: array
               changes:
                 description: >-
                   The last 10 changes to the group's Nodes, the newest first. Repairs of drift

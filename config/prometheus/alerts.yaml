@@ -26,13 +26,25 @@ spec:
         summary: New Nodes of {{ $labels.namespace }}/{{ $labels.cluster }} take no pods.
         description: "{{ $value }} Nodes still have the startup taint. Run: capi-label-sync status -n {{ $labels.namespace }}"
     - alert: LabelSyncNodesOutOfSync
-      expr: max by (namespace, cluster) (capi_label_sync_nodes_out_of_sync) > 0
+      # Nodes that a budget holds have the next alert.
+      expr: max by (namespace, cluster) (capi_label_sync_nodes_out_of_sync - capi_label_sync_nodes_held) > 0
       for: 15m
       labels:
         severity: warning
       annotations:
         summary: Nodes of {{ $labels.namespace }}/{{ $labels.cluster }} differ from their group.
         description: "{{ $value }} Nodes are out of sync. Run: capi-label-sync status -n {{ $labels.namespace }}"
+    - alert: LabelSyncChangeHalted
+      # A change that waits for each Node in turn is often halted for a moment, and lets the next one go.
+      expr: >-
+        max by (namespace, budget) (capi_label_sync_budget_halted) == 1
+        unless sum by (namespace, budget) (increase(capi_label_sync_budget_nodes_admitted_total[15m])) > 0
+      for: 15m
+      labels:
+        severity: warning
+      annotations:
+        summary: Budget {{ $labels.namespace }}/{{ $labels.budget }} has halted a change.
+        description: "No Node has been let go for at least 15 minutes. For the cause, run: kubectl get nlb -A -o wide"
     - alert: LabelSyncClusterUnreachable
       expr: max by (namespace, cluster) (capi_label_sync_cluster_reachable) == 0
       for: 15m

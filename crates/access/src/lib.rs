@@ -8,6 +8,7 @@
 //!
 //! An item that is hidden from these docs is for this project's own crates, and may change in any release.
 
+mod budgets;
 mod checked_write;
 mod claims;
 mod connection;

@@ -67,7 +67,7 @@ impl Management {
         self.core.first().map_or("", |resource| &resource.version)
     }
 
-    /// Whether our own two CRDs are installed.
+    /// Whether the CRDs of policies and reports are installed.
     pub fn is_installed(&self) -> bool {
         self.has_policies && self.has_reports
     }

@@ -1,12 +1,32 @@
 //! The CustomResourceDefinitions that are installed.
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
-    CustomResourceDefinition, JSONSchemaProps, JSONSchemaPropsOrArray,
+    CustomResourceDefinition, JSON, JSONSchemaProps, JSONSchemaPropsOrArray,
 };
 use kube::CustomResourceExt;
 
+use crate::budget::NodeLabelBudget;
 use crate::policy::NodeLabelPolicy;
 use crate::report::NodeLabelReport;
+
+/// Every CRD of this release.
+pub fn all_crds() -> Vec<CustomResourceDefinition> {
+    crds().into_iter().chain([budget_crd()]).collect()
+}
+
+/// The CRD of `NodeLabelBudget`.
+pub fn budget_crd() -> CustomResourceDefinition {
+    let mut budget = NodeLabelBudget::crd();
+    for schema in schemas(&mut budget) {
+        schema.required = None;
+        // So that a budget with no `spec` shows the defaults that it works by.
+        if let Some(spec) = schema.properties.as_mut().and_then(|fields| fields.get_mut("spec")) {
+            spec.default = Some(JSON(serde_json::json!({})));
+        }
+        unwrap_descriptions(schema);
+    }
+    budget
+}
 
 /// The CRDs of `NodeLabelPolicy` and `NodeLabelReport`.
 pub fn crds() -> [CustomResourceDefinition; 2] {

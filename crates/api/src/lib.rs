@@ -1,10 +1,11 @@
 //! The resources of capi-label-sync and its views of Cluster API's.
 //!
-//! - [`policy`] and [`report`] are the two CRDs, and [`record`] is the annotation on Machines. Users store
-//!   these, so their serialized forms only ever grow.
+//! - [`policy`], [`budget`] and [`report`] are the CRDs, and [`record`] is the annotation on Machines. Users
+//!   store these, so their serialized forms only ever grow.
 //! - [`view`] reads the few fields of core's kinds that the rules need, from either API version.
 //! - Keys, values and patterns are valid by construction.
 
+pub mod budget;
 mod crd;
 mod id;
 mod key;
@@ -19,7 +20,7 @@ mod taint;
 pub mod view;
 mod wire;
 
-pub use crd::crds;
+pub use crd::{all_crds, budget_crd, crds};
 pub use id::{BootId, GroupId, GroupKind, Name, Namespace, ProviderId, ResourceVersion, Uid};
 pub use key::{InvalidLabel, LabelKey, LabelValue, Labels};
 pub use pattern::KeyPattern;

@@ -9,7 +9,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use capi_label_sync_api::crds;
+use capi_label_sync_api::all_crds;
 use kube::ResourceExt;
 
 use crate::answer::Answer;
@@ -75,7 +75,7 @@ impl Image {
 /// Every object, with clusterctl's `${VARIABLE:=default}` still in place.
 fn components(image: &Image) -> Result<String> {
     let mut yaml = String::new();
-    for mut crd in crds() {
+    for mut crd in all_crds() {
         let labels = [("app.kubernetes.io/name", "capi-label-sync"), ("cluster.x-k8s.io/provider", PROVIDER)];
         crd.labels_mut().extend(labels.map(|(key, value)| (key.to_owned(), value.to_owned())));
         yaml += &serde_saphyr::to_string(&crd)?;

@@ -45,5 +45,5 @@ pub use live::Live;
 pub use nodes::source_name;
 pub use object::{Id, Kind, Object, Objects, POLICY_GROUP, POLICY_VERSION};
 pub use references::{Link, links, needs};
-pub use schema::{Fault, Step, policy_fault};
+pub use schema::{Fault, Step, budget_fault, policy_fault};
 pub use sides::Sides;

@@ -16,7 +16,7 @@ pub const POLICY_GROUP: &str = "addons.cluster.x-k8s.io";
 pub const POLICY_VERSION: &str = "addons.cluster.x-k8s.io/v1alpha1";
 
 /// The kinds that are told by their whole names, with their API groups.
-const NAMED_KINDS: [(&str, &str, Kind); 9] = [
+const NAMED_KINDS: [(&str, &str, Kind); 10] = [
     (CORE_API_GROUP, "Cluster", Kind::Cluster),
     (CORE_API_GROUP, "ClusterClass", Kind::ClusterClass),
     (CORE_API_GROUP, "MachineDeployment", Kind::MachineDeployment),
@@ -26,6 +26,7 @@ const NAMED_KINDS: [(&str, &str, Kind); 9] = [
     (CORE_API_GROUP, "MachineHealthCheck", Kind::HealthCheck),
     ("controlplane.cluster.x-k8s.io", "KubeadmControlPlane", Kind::ControlPlane),
     (POLICY_GROUP, "NodeLabelPolicy", Kind::Policy),
+    (POLICY_GROUP, "NodeLabelBudget", Kind::Budget),
 ];
 
 /// What an object's kind alone says of the part that it plays. A reference can give it another.
@@ -39,6 +40,7 @@ pub enum Kind {
     Machine,
     HealthCheck,
     Policy,
+    Budget,
     ControlPlane,
     Template,
     /// Any other kind in one of Cluster API's groups.
@@ -70,6 +72,11 @@ impl Kind {
         let in_group = NAMED_KINDS.into_iter().filter(|(group, ..)| *group == api_group(api_version));
         let names = in_group.map(|(_, name, _)| name);
         if names.clone().any(|name| name == kind) { None } else { nearest(kind, names) }
+    }
+
+    /// Whether it is one of the kinds that users write for capi-label-sync.
+    pub fn is_ours(self) -> bool {
+        matches!(self, Self::Policy | Self::Budget)
     }
 
     /// Whether it bears on some verdict even if nothing refers to it.

@@ -1,8 +1,11 @@
-//! The policies that changed. What they do to the groups at hand is in those groups' entries.
+//! The policies and budgets that changed. What they do to the groups at hand is in those groups' entries.
 
 use std::collections::BTreeSet;
 
-use capi_label_sync_api::{policy::PolicySpec, view::Policy};
+use capi_label_sync_api::{
+    policy::PolicySpec,
+    view::{Budget, Policy},
+};
 use serde_json::{Value as Json, json};
 
 use crate::{
@@ -16,7 +19,7 @@ use crate::{
 };
 
 pub fn judge_all(run: &mut Run<'_>) -> Result<()> {
-    for id in run.unclaimed(|object| object.kind == Kind::Policy) {
+    for id in run.unclaimed(|object| object.kind.is_ours()) {
         let objects = run.claim(id);
         if objects.is_untouched() {
             continue;
@@ -26,7 +29,14 @@ pub fn judge_all(run: &mut Run<'_>) -> Result<()> {
             entry.in_place_fields = fields::settings(objects.try_map(settings)?.as_ref());
         }
         entry.settle();
-        if entry.verdict != Verdict::Unchanged && !run.sees_everything() {
+        if objects.latest().is_some_and(|object| object.kind == Kind::Budget) {
+            if entry.verdict == Verdict::Removed {
+                entry.warn(
+                    WarningCode::Budget,
+                    "any change that it holds, and no other budget does, goes at once",
+                );
+            }
+        } else if entry.verdict != Verdict::Unchanged && !run.sees_everything() {
             judge_unseen(run, id, &mut entry);
         }
         run.ledger.add_object(entry)?;
@@ -36,8 +46,16 @@ pub fn judge_all(run: &mut Run<'_>) -> Result<()> {
 
 /// Its spec with the defaults filled in.
 fn settings(object: &Object) -> Result<Json> {
-    let policy: Policy = json::decode(&object.json()?).map_err(|cause| object.unreadable(cause))?;
-    Ok(json!({"spec": policy.spec}))
+    with_defaults(object.kind, &object.json()?).map_err(|cause| object.unreadable(cause))
+}
+
+/// As [`settings`].
+pub fn with_defaults(kind: Kind, object: &Json) -> std::result::Result<Json, String> {
+    let spec = match kind {
+        Kind::Budget => json!(json::decode::<Budget>(object)?.spec),
+        _ => json!(json::decode::<Policy>(object)?.spec),
+    };
+    Ok(json!({"spec": spec}))
 }
 
 /// For the groups that it may select and that are not at hand.

@@ -94,6 +94,9 @@ pub struct NodeChange {
     #[serde(flatten)]
     pub change: LabelChange,
     pub disruptive: bool,
+    /// A budget that holds it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub budget: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -155,6 +158,7 @@ pub enum WarningCode {
     ClusterUnknown,
     FieldKept,
     Unreadable,
+    Budget,
 }
 
 impl WarningCode {

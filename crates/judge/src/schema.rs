@@ -6,9 +6,10 @@ use std::{
     fmt,
 };
 
-use capi_label_sync_api::view::Policy;
+use capi_label_sync_api::view::{Budget, Policy};
 use kube_cel::{CompiledSchema, Validator};
 use regex_lite::Regex;
+use serde::de::DeserializeOwned;
 use serde_json::{Value as Json, json};
 
 use crate::json;
@@ -83,24 +84,24 @@ pub(crate) enum Patterns {
     Skip,
 }
 
-struct PolicyCrd {
+struct OwnCrd {
     schema: Json,
     rules: CompiledSchema,
     validator: Validator,
 }
 
 thread_local! {
-    static POLICY_CRD: PolicyCrd = PolicyCrd::new();
+    static POLICY_CRD: OwnCrd = OwnCrd::new(&json!(capi_label_sync_api::crds()[0]));
+    static BUDGET_CRD: OwnCrd = OwnCrd::new(&json!(capi_label_sync_api::budget_crd()));
     /// The CRD's few patterns, compiled.
     static PATTERNS: RefCell<BTreeMap<String, Option<Regex>>> = const { RefCell::new(BTreeMap::new()) };
 }
 
-impl PolicyCrd {
-    fn new() -> Self {
-        let [policy, _] = capi_label_sync_api::crds();
-        let mut schema = json!(policy)["spec"]["versions"][0]["schema"]["openAPIV3Schema"].clone();
+impl OwnCrd {
+    fn new(crd: &Json) -> Self {
+        let mut schema = crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"].clone();
         json::take(&mut schema, "properties.status");
-        // CEL would compile its pattern anew for each key, and decoding the policy checks the same.
+        // CEL would compile its pattern anew for each key, and decoding the object checks the same.
         json::drop_fields(&mut schema, &|key, rules| {
             key == "x-kubernetes-validations"
                 && json::items(rules).all(|it| json::shown(&it["rule"]).contains(".matches("))
@@ -114,21 +115,28 @@ impl PolicyCrd {
         }
         Self { schema, rules, validator: Validator::new() }
     }
+
+    fn fault<T: DeserializeOwned>(&self, object: &Json) -> Option<Fault> {
+        let mut object = object.clone();
+        json::tidy(&mut object);
+        check(&self.schema, &object, Patterns::Match).err().or_else(|| {
+            let undecoded = serde_path_to_error::deserialize::<_, T>(&object).err();
+            undecoded.map(|error| Fault::refused(&error.path().to_string(), error.inner())).or_else(|| {
+                let errors = self.validator.validate_compiled(&self.rules, &object, None).err()?;
+                errors.first().map(|first| Fault::refused(&first.field_path, &first.message))
+            })
+        })
+    }
 }
 
 /// Why an API server with this release's CRD would refuse a NodeLabelPolicy.
 pub fn policy_fault(policy: &Json) -> Option<Fault> {
-    let mut policy = policy.clone();
-    json::tidy(&mut policy);
-    POLICY_CRD.with(|crd| {
-        check(&crd.schema, &policy, Patterns::Match).err().or_else(|| {
-            let undecoded = serde_path_to_error::deserialize::<_, Policy>(&policy).err();
-            undecoded.map(|error| Fault::refused(&error.path().to_string(), error.inner())).or_else(|| {
-                let errors = crd.validator.validate_compiled(&crd.rules, &policy, None).err()?;
-                errors.first().map(|first| Fault::refused(&first.field_path, &first.message))
-            })
-        })
-    })
+    POLICY_CRD.with(|crd| crd.fault::<Policy>(policy))
+}
+
+/// The same, for a NodeLabelBudget.
+pub fn budget_fault(budget: &Json) -> Option<Fault> {
+    BUDGET_CRD.with(|crd| crd.fault::<Budget>(budget))
 }
 
 /// All but the rules in CEL. No value is quoted, since a variable may hold a credential.

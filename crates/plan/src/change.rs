@@ -7,7 +7,7 @@ use capi_label_sync_api::view::{Machine, Node, NodeTaint};
 use capi_label_sync_api::{LabelKey, LabelValue, Labels, Taint, TaintId, names};
 use jiff::Timestamp;
 
-use crate::Field;
+use crate::{Field, NodeKey};
 
 /// One key's part in a write. `None` removes it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -35,6 +35,19 @@ impl Edit {
             Self::Listed(..) => (Field::Annotation, &names::CORE_LIST),
             Self::Taint(Taint { key, .. }, _) | Self::Untaint(TaintId { key, .. }) => (Field::Taint, key),
         }
+    }
+
+    /// The key and the value that it leaves on a Node. An edit alone doesn't show that a lifted taint was a
+    /// restart taint.
+    pub(crate) fn on_node(&self) -> Option<(NodeKey, Option<&str>)> {
+        Some(match self {
+            Self::Label(key, value) => (NodeKey::Label(key.clone()), value.as_ref().map(LabelValue::as_str)),
+            Self::Annotation(key, value) => (NodeKey::Annotation(key.clone()), value.as_deref()),
+            Self::Taint(taint, None) => (NodeKey::Taint(taint.id()), Some(taint.value.as_str())),
+            Self::Taint(taint, Some(_)) => (NodeKey::RestartTaint(taint.id()), Some(taint.value.as_str())),
+            Self::Untaint(id) => (NodeKey::Taint(id.clone()), None),
+            Self::MachineLabel(..) | Self::Record(_) | Self::Listed(..) => return None,
+        })
     }
 
     /// Whether both write the same place, with whatever value.

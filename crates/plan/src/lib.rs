@@ -14,6 +14,8 @@
 mod absence;
 #[doc(hidden)]
 pub mod adoption;
+#[doc(hidden)]
+pub mod budget;
 mod change;
 mod contest;
 mod deletions;

@@ -22,6 +22,7 @@ pub enum Reason {
     MachineWriteFailed,
     NodeWriteFailed,
     ReadFailed,
+    HeldByBudget,
     Stranded,
     WaitingForCore,
     Syncing,

@@ -7,6 +7,7 @@ use capi_label_sync_api::report::{Condition, Digests, Finding, NodeCounts, Repor
 use capi_label_sync_api::view::Machine;
 use jiff::Timestamp;
 
+use crate::budget::{BudgetId, Wait};
 use crate::digest::{self, hex};
 use crate::issue::Strays;
 use crate::{
@@ -30,6 +31,8 @@ pub struct Summary<'a> {
     hint_evidence: HintEvidence,
     /// Members with no Node that are more than just starting.
     stuck: u32,
+    /// What each budget waits for in the group's Cluster.
+    waits: BTreeMap<&'a BudgetId, &'a Wait>,
 }
 
 impl<'a> Summary<'a> {
@@ -53,7 +56,14 @@ impl<'a> Summary<'a> {
             machines: 0,
             hint_evidence: HintEvidence::default(),
             stuck: 0,
+            waits: BTreeMap::new(),
         }
+    }
+
+    /// Comes before the members: a member's own plan doesn't know what its budgets wait for.
+    #[doc(hidden)]
+    pub fn set_waits(&mut self, waits: impl IntoIterator<Item = (&'a BudgetId, &'a Wait)>) {
+        self.waits = waits.into_iter().collect();
     }
 
     /// Adds one member, by [`Member::name`].
@@ -74,6 +84,18 @@ impl<'a> Summary<'a> {
         for issue in &outcome.issues {
             match (issue, &outcome.node_with_strays) {
                 (Issue::Stray(key), Some(node)) => self.strays.add(key, name, node),
+                (Issue::HeldByBudget { budget, field, key, .. }, _) if self.waits.contains_key(budget) => {
+                    let wait = self.waits[budget].clone();
+                    self.count(
+                        name,
+                        &Issue::HeldByBudget {
+                            wait,
+                            budget: budget.clone(),
+                            field: *field,
+                            key: key.clone(),
+                        },
+                    );
+                }
                 _ => self.count(name, issue),
             }
         }

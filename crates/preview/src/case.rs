@@ -8,6 +8,7 @@ use capi_label_sync_api::view::Report;
 use capi_label_sync_api::{GroupId, Name, Namespace};
 use capi_label_sync_judge::Sides;
 use capi_label_sync_judge::overlay::Reach;
+use capi_label_sync_plan::budget::{Catalog, Cover};
 use capi_label_sync_plan::forecast::OlderSets;
 use capi_label_sync_plan::{Deletions, GroupPlan, Installation, Inventory};
 use jiff::Timestamp;
@@ -17,6 +18,7 @@ pub type Reports = BTreeMap<(Namespace, GroupId), Report>;
 pub struct Fleets {
     pub(crate) live: Inventory,
     pub(crate) edited: Inventory,
+    pub(crate) budgets: Sides<Catalog>,
     pub(crate) reports: Reports,
     /// What the edit names. `None` is no edit, which asks about every Cluster.
     pub(crate) reach: Option<Reach>,
@@ -36,11 +38,14 @@ pub(crate) struct GroupCase {
     pub live: GroupPlan,
     /// `None` if the edit deletes the group or its Cluster.
     pub edited: Option<GroupPlan>,
+    /// The budgets over it now, and those over the edit.
+    pub cover: Sides<Cover>,
 }
 
 impl Fleets {
     pub fn new(
         inventories: Sides<Inventory>,
+        budgets: Sides<Catalog>,
         reports: Reports,
         reach: Option<Reach>,
         older_sets: OlderSets,
@@ -54,7 +59,7 @@ impl Fleets {
                 deletions.observe(deleted, now);
             }
         }
-        Self { live, edited, reports, reach, deletions, older_sets, now }
+        Self { live, edited, budgets, reports, reach, deletions, older_sets, now }
     }
 
     pub fn reports(&self) -> &Reports {
@@ -79,14 +84,20 @@ impl Fleets {
         self.edited.set_installation(installation);
         let grouped = self.live.groups(namespace, name).into_iter().filter_map(|id| {
             let live = self.live.group_plan(namespace, &id)?;
-            Some(GroupCase { live, edited: self.edited.group_plan(namespace, &id) })
+            Some(self.group_case(live, self.edited.group_plan(namespace, &id)))
         });
         let ungrouped = self.live.ungrouped_plan(namespace, name);
         let ungrouped =
-            ungrouped.map(|live| GroupCase { live, edited: self.edited.ungrouped_plan(namespace, name) });
+            ungrouped.map(|live| self.group_case(live, self.edited.ungrouped_plan(namespace, name)));
         let groups = grouped.chain(ungrouped).collect();
         let case = ClusterCase { namespace: namespace.clone(), name: name.clone(), groups };
         self.reach.as_ref().is_none_or(|reach| self.is_reached(&case, reach)).then_some(case)
+    }
+
+    fn group_case(&self, live: GroupPlan, edited: Option<GroupPlan>) -> GroupCase {
+        let old = Cover::as_reported(&live, &self.budgets.old, self.report_of(&live));
+        let new = old.clone().edited(edited.as_ref().unwrap_or(&live), &self.budgets.new);
+        GroupCase { live, edited, cover: Sides { old, new } }
     }
 
     fn is_reached(&self, case: &ClusterCase, reach: &Reach) -> bool {
@@ -96,8 +107,10 @@ impl Fleets {
         let has_keys = |record: &Record| record.entries().filter_map(|it| it.policy.as_ref()).any(is_named);
         let machines = self.live.machines(&case.namespace, &case.name);
         let reports = case.groups.iter().filter_map(|group| self.report_of(&group.live));
+        let covers = case.groups.iter().flat_map(|group| [&group.cover.old, &group.cover.new]);
         reach.clusters.contains(&(case.namespace.clone(), case.name.clone()))
             || case.policies().any(is_named)
+            || covers.flat_map(Cover::budgets).any(|budget| reach.budgets.contains(budget.id()))
             || machines.filter_map(|machine| machine.record.as_ref().ok()).any(has_keys)
             || reports.filter_map(|report| report.record().ok()).any(|record| has_keys(&record))
     }

@@ -13,6 +13,7 @@
 
 mod case;
 mod outlook;
+mod pacing;
 pub mod pods;
 mod remarks;
 pub mod report;

@@ -1,16 +1,20 @@
 //! What becomes of one Cluster's Nodes.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use capi_label_sync_api::record::Record;
 use capi_label_sync_api::view::{Node, Report};
 use capi_label_sync_api::{GroupKind, Name};
+use capi_label_sync_plan::budget::{Budget, BudgetId, Load};
 use capi_label_sync_plan::forecast::{Forecaster, Foreseen};
 use capi_label_sync_plan::{
-    Class, Context, GroupPlan, Issue, Member, Membership, NodeKey, NodeLookup, Nodes, Paused, Source,
+    Class, Context, GroupPlan, Issue, KeyChange, Member, Membership, NodeKey, NodeLookup, Nodes, Paused,
+    Reason, Source,
 };
 
 use crate::case::{ClusterCase, Fleets, GroupCase};
+use crate::pacing::{self, ClusterPacing};
 use crate::shift::Shift;
 
 /// Its kind and its object's name. `None` stands for the Machines that are in no group.
@@ -26,6 +30,10 @@ pub(crate) struct SharedChange {
     pub source: Source,
     pub is_disruptive: bool,
     pub is_pending: bool,
+    /// It is disruptive, and core doesn't bring it by itself.
+    pub is_holdable: bool,
+    /// Those that hold it, the stopped ones first.
+    pub budgets: Vec<BudgetId>,
 }
 
 #[derive(Debug, Default)]
@@ -41,6 +49,7 @@ pub struct NodeOutlook {
     pub(crate) remarks: BTreeSet<(GroupName, Issue)>,
     /// What puts changes off.
     pub(crate) pauses: BTreeSet<(Paused, GroupName)>,
+    pub(crate) pacing: ClusterPacing,
     after: Vec<(Name, Option<Node>)>,
 }
 
@@ -69,6 +78,9 @@ impl Fleets {
         let name = name_of(&case.live);
         let unedited = Forecaster::new(&case.live, &case.live, self.older_sets);
         let edited = case.edited.as_ref().map(|it| (it, Forecaster::new(&case.live, it, self.older_sets)));
+        let budgets = case.cover.new.budgets();
+        let hidden = self.budgets.new.hidden_in(report);
+        let mut loads = vec![Load::default(); budgets.len()];
         for member in self.live.members(&case.live) {
             let Some(node) = self.node_of(&case.live, member, nodes, outlook) else { continue };
             outlook.judged += 1;
@@ -87,11 +99,27 @@ impl Fleets {
             if !forecast.changes.is_empty() {
                 outlook.note_pause(&name, plan, edited_member);
             }
-            for foreseen in forecast.changes {
+            let beyond_budgets =
+                LazyCell::new(|| forecaster.beyond_budgets((member, edited_member), node, &context));
+            let mut holding = BTreeSet::new();
+            for mut foreseen in forecast.changes {
                 let is_pending = baseline.as_ref().is_none_or(|it| it.changes.contains(&foreseen));
-                outlook.add(&name, foreseen, is_pending, &node.name);
+                foreseen.is_disruptive |= is_reported_held(report, &foreseen.change);
+                let is_holdable = foreseen.is_disruptive && !beyond_budgets.contains(&foreseen.change.key);
+                let shared = SharedChange::new(&name, foreseen, is_pending, is_holdable.then_some(budgets));
+                if is_holdable {
+                    outlook.pacing.add_change(!shared.budgets.is_empty(), &hidden);
+                }
+                holding.extend(shared.budgets.clone());
+                outlook.changes.entry(shared).or_default().push(node.name.clone());
+            }
+            for (budget, load) in budgets.iter().zip(&mut loads) {
+                pacing::count(load, budget, node, holding.contains(budget.id()));
             }
             outlook.after.push((node.name.clone(), Some(forecast.node)));
+        }
+        for (budget, load) in budgets.iter().zip(loads) {
+            outlook.pacing.add_group(budget, load);
         }
     }
 
@@ -123,21 +151,36 @@ impl Fleets {
     }
 }
 
-impl NodeOutlook {
-    fn add(&mut self, group: &GroupName, foreseen: Foreseen, is_pending: bool, node: &Name) {
+/// A label that is held between its Machine and its Node looks like drift. Only the controller knows better.
+fn is_reported_held(report: Option<&Report>, change: &KeyChange) -> bool {
+    let mut obstacles =
+        report.and_then(|report| report.status.as_ref()).into_iter().flat_map(|it| &it.obstacles);
+    let (_, key, _) = change.key.parts();
+    change.is_disruptive()
+        && obstacles
+            .any(|it| it.reason == Reason::HeldByBudget.as_str() && it.key.as_deref() == Some(key.as_str()))
+}
+
+impl SharedChange {
+    /// `budgets` are those over its group, if any could hold it.
+    fn new(group: &GroupName, foreseen: Foreseen, is_pending: bool, budgets: Option<&[Budget]>) -> Self {
         let Foreseen { change, is_disruptive } = foreseen;
-        let shared = SharedChange {
+        let holding = Budget::holding(budgets.unwrap_or_default(), change.key.parts().1);
+        Self {
             group: group.clone(),
+            budgets: holding.into_iter().map(|budget| budget.id().clone()).collect(),
             key: change.key,
             old: change.old,
             new: change.new,
             source: change.source,
             is_disruptive,
             is_pending,
-        };
-        self.changes.entry(shared).or_default().push(node.clone());
+            is_holdable: budgets.is_some(),
+        }
     }
+}
 
+impl NodeOutlook {
     fn note(&mut self, group: &GroupName, issue: Issue, is_news: bool) {
         let list = match issue {
             // The controller stops at these. What it does once they are mended is anyone's guess.

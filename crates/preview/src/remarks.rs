@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 
 use capi_label_sync_api::Name;
+use capi_label_sync_api::report::Condition;
 use capi_label_sync_plan::Kind;
+use capi_label_sync_plan::budget::{Budget, Cover};
 
 use crate::case::{ClusterCase, Fleets};
 use crate::report::Report;
@@ -15,6 +17,7 @@ impl Fleets {
             report.add_note(format!("Only Cluster {only} was looked at, because of --cluster."));
         }
         self.name_unreadable(report);
+        self.name_budgets(cases, report);
         if self.reach.is_some() {
             self.name_idle_policies(cases, only, report);
             self.name_unserved(cases, report);
@@ -31,6 +34,27 @@ impl Fleets {
                         "{kind} {namespace}/{name}: it can't be decoded. Correct or delete it."
                     ));
                 }
+            }
+        }
+    }
+
+    /// Those that the edit names and that cover nothing, and those that have halted an earlier change.
+    fn name_budgets(&self, cases: &[ClusterCase], report: &mut Report) {
+        let covers = cases.iter().flat_map(|case| &case.groups).map(|group| &group.cover.new);
+        let covering: BTreeSet<_> = covers.flat_map(Cover::budgets).map(Budget::id).collect();
+        let named = self.reach.iter().flat_map(|reach| &reach.budgets);
+        for id in named.filter(|id| self.budgets.new.object(id).is_some() && !covering.contains(id)) {
+            let message = "no group that was looked at is selected. Check the namespace, selectors, groupNames and groupKinds.";
+            report.add_remark(format!("NodeLabelBudget {id}"), message.to_owned());
+        }
+        for id in covering {
+            let status = self.budgets.old.object(id).and_then(|budget| budget.status.as_ref());
+            let mut conditions = status.into_iter().flat_map(|status| &status.conditions);
+            if let Some(halt) = conditions.find(|it| it.kind == Condition::HALTED && it.is_true()) {
+                report.add_remark(
+                    format!("NodeLabelBudget {id}"),
+                    format!("a change is halted. {}", halt.message),
+                );
             }
         }
     }

@@ -8,11 +8,14 @@ use capi_label_sync_api::report::KeyField;
 use capi_label_sync_api::{GroupKind, Name, Namespace};
 use capi_label_sync_judge::source_name;
 use capi_label_sync_plan::adoption::looks_secret;
+use capi_label_sync_plan::budget::ClusterId;
 use capi_label_sync_plan::{Issue, Paused};
 use serde::Serialize;
 
 use crate::case::ClusterCase;
 use crate::outlook::{GroupName, NodeOutlook, SharedChange};
+pub use crate::pacing::BudgetOutlook;
+use crate::pacing::FleetPacing;
 use crate::pods::{Findings, Hit, Workload};
 
 const HIDDEN: &str = "(hidden)";
@@ -30,6 +33,12 @@ pub struct Report {
     pub complete: bool,
     pub clusters: Vec<ClusterSummary>,
     pub changes: Vec<Change>,
+    /// Those that hold a change.
+    pub budgets: Vec<BudgetOutlook>,
+    /// The longest that any of them takes. `None` with no budget, or if one can't tell.
+    pub seconds: Option<u64>,
+    /// The Clusters where a disruptive change that a budget could hold has none over it.
+    pub without_budget: Vec<String>,
     pub removals: Vec<Removal>,
     /// The groups that may lose Machines to a rollout or a scale-down. Their pods are not in `pods`.
     pub drains: Vec<String>,
@@ -43,6 +52,8 @@ pub struct Report {
     /// By message, the objects that it is about.
     #[serde(skip)]
     remarks: BTreeMap<String, BTreeSet<String>>,
+    #[serde(skip)]
+    pacing: FleetPacing,
 }
 
 /// Each count is `None` where it isn't known.
@@ -82,8 +93,12 @@ pub struct Change {
     pub disruptive: bool,
     /// The controller would make it without the edit too.
     pub pending: bool,
-    /// The budget that would hold it.
-    pub budget: Option<Name>,
+    /// A budget could hold it. None can hold what is not disruptive, or what core brings by itself.
+    pub holdable: bool,
+    /// The first of `budgets`.
+    pub budget: Option<String>,
+    /// Those that would hold it.
+    pub budgets: Vec<String>,
 }
 
 /// Nodes that go with their Machines.
@@ -175,6 +190,7 @@ impl Report {
         for (group, issue) in &outlook.remarks {
             self.add_remark(place(case, group), issue.to_string());
         }
+        self.pacing.add(&ClusterId::new(&case.namespace, &case.name), outlook.pacing);
         self.changes.extend(outlook.changes.into_iter().map(|(shared, nodes)| change(case, shared, nodes)));
         self.removals.extend(outlook.removals.into_iter().map(|(group, nodes)| on(case, group, nodes)));
     }
@@ -201,6 +217,7 @@ impl Report {
             || !self.removals.is_empty()
             || !self.pods.is_empty();
         self.complete = self.gaps.is_empty();
+        self.sum_budgets();
         for (message, subjects) in std::mem::take(&mut self.remarks) {
             self.notes.push(format!("{}: {message}", some_of(subjects.iter(), SUBJECTS_NAMED)));
         }
@@ -209,6 +226,24 @@ impl Report {
         }
         self.notes.splice(..0, self.gaps.clone());
         self
+    }
+
+    fn sum_budgets(&mut self) {
+        self.budgets = self.pacing.outlooks();
+        let times: Option<Vec<_>> = self.budgets.iter().map(|budget| budget.seconds).collect();
+        self.seconds = times.and_then(|times| times.into_iter().max());
+        self.without_budget = self.pacing.unbraked();
+        if self.without_budget.len() > 1 {
+            self.notes.insert(
+                0,
+                format!(
+                    "No NodeLabelBudget is over a disruptive change in {} Clusters ({}), so a mistake reaches them \
+                     all within seconds. Apply a budget first.",
+                    self.without_budget.len(),
+                    some_of(self.without_budget.iter(), SUBJECTS_NAMED)
+                ),
+            );
+        }
     }
 
     /// The notes that are no gaps.
@@ -263,6 +298,8 @@ fn change(case: &ClusterCase, shared: SharedChange, nodes: Vec<Name>) -> Change 
         source: source_name(&shared.source),
         disruptive: shared.is_disruptive,
         pending: shared.is_pending,
-        budget: None,
+        holdable: shared.is_holdable,
+        budget: shared.budgets.first().map(ToString::to_string),
+        budgets: shared.budgets.iter().map(ToString::to_string).collect(),
     }
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
-use capi_label_sync_api::crds;
+use capi_label_sync_api::all_crds;
 use capi_label_sync_e2e::tools::{self, Program};
 
 #[derive(clap::Args)]
@@ -29,7 +29,7 @@ pub fn run(args: &Args) -> Result<()> {
         fs::write(path, wanted).with_context(|| format!("can't write {file}"))
     };
 
-    for crd in crds() {
+    for crd in all_crds() {
         let file = format!("config/crd/{}.yaml", crd.spec.names.plural);
         save(&file, "the Rust types", &serde_saphyr::to_string(&crd)?)?;
     }

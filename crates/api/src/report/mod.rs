@@ -1,5 +1,6 @@
 //! `NodeLabelReport`. The doc comments here are what `kubectl explain` prints.
 
+mod budget;
 mod change;
 mod source;
 
@@ -8,6 +9,8 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+#[doc(hidden)]
+pub use self::budget::ReportedBudget;
 #[doc(hidden)]
 pub use self::change::{Change, ChangedKey, KeyAction, KeyField};
 pub use self::source::SourceKind;
@@ -117,6 +120,10 @@ pub struct ReportStatus {
     #[doc(hidden)]
     #[serde(default, skip_serializing_if = "is_default")]
     pub changes: Vec<Change>,
+    /// The NodeLabelBudgets that cover the group.
+    #[doc(hidden)]
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub budgets: Vec<ReportedBudget>,
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
@@ -283,10 +290,23 @@ pub enum ConditionStatus {
 impl Condition {
     pub const SYNCED: &str = "Synced";
     pub const READY: &str = "Ready";
+    pub const HOLDING: &str = "Holding";
+    pub const HALTED: &str = "Halted";
 
     /// A condition that keeps its transition time from `before` while its status stays the same.
     pub fn new(kind: &str, holds: bool, cause: (&str, String), before: &[Self], now: Timestamp) -> Self {
         let status = if holds { ConditionStatus::True } else { ConditionStatus::False };
+        Self::with_status(kind, status, cause, before, now)
+    }
+
+    /// As [`Self::new`], for one that may be unknown.
+    pub fn with_status(
+        kind: &str,
+        status: ConditionStatus,
+        cause: (&str, String),
+        before: &[Self],
+        now: Timestamp,
+    ) -> Self {
         let same = before.iter().find(|old| old.kind == kind && old.status == status);
         let whole_second = Timestamp::from_second(now.as_second()).unwrap_or(now);
         Self {

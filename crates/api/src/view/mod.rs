@@ -19,6 +19,6 @@ pub use group::{Group, TemplateLabels};
 pub use machine::Machine;
 pub use meta::{Annotations, Meta, Owner};
 pub use node::{Node, NodeTaint};
-pub use own::{Policy, Report};
+pub use own::{Budget, Policy, Report};
 #[doc(hidden)]
 pub use provenance::{Manager, Provenance};

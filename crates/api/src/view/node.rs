@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
 use super::Annotations;
-use crate::wire::or_default;
+use crate::wire::{if_readable, or_default};
 use crate::{
     BootId, Effect, LabelKey, LabelValue, Labels, Name, ProviderId, ResourceVersion, Taint, TaintId, Uid,
     names,
@@ -28,6 +28,9 @@ pub struct Node {
     pub taints: Vec<NodeTaint>,
     pub provider_id: Option<ProviderId>,
     pub boot_id: Option<BootId>,
+    pub created: Option<Timestamp>,
+    /// Its `Ready` condition is true.
+    pub ready: bool,
     /// It would not decode, and only its identity is known.
     pub unreadable: bool,
     /// Core's list as it was read, where that is not how `core_list` would be written.
@@ -132,6 +135,8 @@ struct Meta {
     name: Name,
     uid: Uid,
     resource_version: ResourceVersion,
+    #[serde(deserialize_with = "if_readable")]
+    creation_timestamp: Option<Timestamp>,
     labels: Option<Labels>,
     annotations: Option<Annotations>,
 }
@@ -147,6 +152,20 @@ struct Spec {
 #[serde(rename_all = "camelCase")]
 struct Status {
     node_info: Option<NodeInfo>,
+    conditions: Option<Vec<NodeCondition>>,
+}
+
+#[derive(Deserialize)]
+struct NodeCondition {
+    #[serde(rename = "type")]
+    kind: Option<SmolStr>,
+    status: Option<SmolStr>,
+}
+
+impl NodeCondition {
+    fn says_ready(&self) -> bool {
+        self.kind.as_deref() == Some("Ready") && self.status.as_deref() == Some("True")
+    }
 }
 
 #[derive(Deserialize)]
@@ -172,6 +191,8 @@ impl From<Wire> for Node {
             taints: spec.taints.unwrap_or_default(),
             provider_id: spec.provider_id.filter(|id| !id.as_str().is_empty()),
             boot_id: status.node_info.and_then(|info| info.boot_id).filter(|id| !id.as_str().is_empty()),
+            created: metadata.creation_timestamp,
+            ready: status.conditions.iter().flatten().any(NodeCondition::says_ready),
             unreadable: false,
         }
     }

@@ -1,9 +1,10 @@
-//! Our own two kinds, as the controller and the commands read them.
+//! Our own kinds, as the controller and the commands read them.
 
 use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::Meta;
+use crate::budget::{BudgetSpec, BudgetStatus};
 use crate::names;
 use crate::policy::{PolicySpec, PolicyStatus};
 use crate::record::{Record, RecordError};
@@ -20,6 +21,17 @@ pub struct Policy {
     // A status is only output, so a damaged one is rewritten and doesn't make its object unreadable.
     #[serde(default, deserialize_with = "if_readable")]
     pub status: Option<PolicyStatus>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[non_exhaustive]
+pub struct Budget {
+    #[serde(rename = "metadata")]
+    pub meta: Meta,
+    #[serde(default, deserialize_with = "or_default")]
+    pub spec: BudgetSpec,
+    #[serde(default, deserialize_with = "if_readable")]
+    pub status: Option<BudgetStatus>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]

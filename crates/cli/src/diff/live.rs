@@ -12,6 +12,8 @@ use kube::Client;
 
 use super::catalog::{Catalog, Failure, Listing, Prepare};
 
+const BUDGET: &str = "NodeLabelBudget";
+
 pub struct Request<'a> {
     pub file: &'a Objects,
     pub shared: &'a Objects,
@@ -101,7 +103,13 @@ impl Request<'_> {
                             "{}: what it holds is left out of this answer",
                             listing.failure(&failure)
                         );
-                        let warning = Warning::new(WarningCode::Unreadable, message);
+                        // No budget makes a verdict worse, so the answer assumes nothing without them.
+                        let code = if listing.kind == BUDGET {
+                            WarningCode::Budget
+                        } else {
+                            WarningCode::Unreadable
+                        };
+                        let warning = Warning::new(code, message);
                         if !warnings.contains(&warning) {
                             warnings.push(warning);
                         }
@@ -123,11 +131,11 @@ impl Request<'_> {
         let is_wide = self.file.iter().any(|it| !matches!(it.kind, Kind::MachineDeployment | Kind::Foreign));
         for &namespace in &namespaces {
             for namespace in [namespace, Some(self.global_policy_namespace)] {
-                let policies = Listing::any(POLICY_GROUP, "NodeLabelPolicy", namespace);
-                wanted.add(
-                    Listing { api_version: Some(POLICY_VERSION.to_owned()), ..policies },
-                    Need::Optional,
-                );
+                for kind in ["NodeLabelPolicy", BUDGET] {
+                    let any = Listing::any(POLICY_GROUP, kind, namespace);
+                    wanted
+                        .add(Listing { api_version: Some(POLICY_VERSION.to_owned()), ..any }, Need::Optional);
+                }
             }
             let wide = ["MachineDeployment", "MachineSet", "MachinePool", "ClusterClass"]
                 .into_iter()
@@ -170,7 +178,12 @@ impl Request<'_> {
         match object.kind {
             Kind::Foreign => {}
             Kind::Template if has_classes => wanted.add(listing, Need::Required),
-            Kind::Policy | Kind::Template | Kind::HealthCheck | Kind::Machine | Kind::Provided => {
+            Kind::Policy
+            | Kind::Budget
+            | Kind::Template
+            | Kind::HealthCheck
+            | Kind::Machine
+            | Kind::Provided => {
                 wanted.add(listing, Need::Optional);
             }
             _ => wanted.add(listing, Need::Required),
@@ -190,7 +203,7 @@ impl Request<'_> {
         };
         let own = self.file.iter().filter(|object| object.kind != Kind::Foreign);
         let mut namespaces: BTreeSet<_> = own.map(|object| Some(object.id.namespace.as_str())).collect();
-        if of(&[Kind::Policy]).contains(self.global_policy_namespace) {
+        if of(&[Kind::Policy, Kind::Budget]).contains(self.global_policy_namespace) {
             namespaces.insert(None);
         }
         // A Cluster may use a class in another namespace.
@@ -221,7 +234,7 @@ impl Request<'_> {
                 wanted.versions.entry(id).or_insert(api_version);
             }
         }
-        let edits_machines = !self.file.iter().all(|it| it.kind == Kind::Policy);
+        let edits_machines = !self.file.iter().all(|it| it.kind.is_ours());
         if object.id.kind == "KubeadmControlPlane" && edits_machines {
             let mut configs =
                 Listing::any("bootstrap.cluster.x-k8s.io", "KubeadmConfig", Some(&object.id.namespace));

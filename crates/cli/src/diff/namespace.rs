@@ -12,7 +12,7 @@ pub fn implied(old: &[Object], new: &[Object], shared: &[Object]) -> Result<Stri
     let tiers: [&[Kind]; 3] = [
         &[Kind::MachineDeployment],
         &[Kind::Cluster, Kind::ControlPlane, Kind::MachinePool, Kind::MachineSet],
-        &[Kind::ClusterClass, Kind::Policy, Kind::Template, Kind::Provided, Kind::HealthCheck],
+        &[Kind::ClusterClass, Kind::Policy, Kind::Budget, Kind::Template, Kind::Provided, Kind::HealthCheck],
     ];
     for kinds in tiers {
         match Vec::from_iter(of_namesakes(old, new, kinds)).as_slice() {

@@ -12,6 +12,7 @@ fn is_controllers_own(reason: Reason) -> bool {
         Reason::Contested
             | Reason::Denied
             | Reason::DeletionGrace
+            | Reason::HeldByBudget
             | Reason::MachineWriteFailed
             | Reason::NodeWriteFailed
             | Reason::ReadFailed

@@ -34,7 +34,7 @@ impl FleetGroup {
         keys.filter(|key| self.plan.stops_short(key) && !is_reported(key)).collect()
     }
 
-    /// What couldn't be checked.
+    /// What couldn't be checked, and the budgets over it.
     pub fn notes(&self) -> impl Iterator<Item = String> {
         let policies = self.hidden_policies.as_ref().map(|namespace| {
             format!(
@@ -42,6 +42,8 @@ impl FleetGroup {
                  and an edit of one may not show yet."
             )
         });
-        policies.into_iter().chain(self.controller.note())
+        let budgets = self.status().into_iter().flat_map(|status| &status.budgets);
+        let budgets = budgets.map(|it| format!("Budget {}/{} {}.", it.namespace, it.name, it.terms));
+        policies.into_iter().chain(self.controller.note()).chain(budgets)
     }
 }

@@ -1,9 +1,8 @@
 //! Checks the fields that decide an answer, while their lines are still known.
 
 use capi_label_sync_api::{LabelKey, LabelValue, names::CORE_API_GROUP};
-use capi_label_sync_judge::{Kind, POLICY_VERSION, Step, policy_fault};
+use capi_label_sync_judge::{Fault, Kind, POLICY_VERSION, Step};
 use capi_label_sync_yaml::{Flaw, Node, Value};
-use serde_json::Value as Json;
 
 /// What a field must hold, if it is there.
 #[derive(Clone, Copy)]
@@ -74,15 +73,22 @@ const POLICY: Rules = &[
     ("spec.clusterSelector|groupSelector|roles", Rule::Rendered),
 ];
 
-/// A group, Cluster or policy that we can't read must not be skipped like another kind.
+const BUDGET: Rules = &[
+    ("spec.clusterSelector|groupSelector|healthy.matchLabels", Rule::Labels),
+    ("spec.keys|groupNames|groupKinds.[]", Rule::Text),
+    ("spec.clusterSelector|groupSelector|healthy|maxNodes", Rule::Rendered),
+];
+
+/// A group, Cluster, policy or budget that we can't read must not be skipped like another kind.
 pub fn check_type(object: &Node, api_version: &str, kind: &str) -> Result<(), Flaw> {
     let node = object.get("apiVersion").unwrap_or(object);
-    if kind.eq_ignore_ascii_case("NodeLabelPolicy")
-        && (api_version, kind) != (POLICY_VERSION, "NodeLabelPolicy")
+    if let Some(ours) =
+        ["NodeLabelPolicy", "NodeLabelBudget"].into_iter().find(|it| kind.eq_ignore_ascii_case(it))
+        && (api_version, kind) != (POLICY_VERSION, ours)
     {
-        return Err(node.flaw(format!(
-            "no API server has {kind} of {api_version}: use NodeLabelPolicy of {POLICY_VERSION}"
-        )));
+        return Err(
+            node.flaw(format!("no API server has {kind} of {api_version}: use {ours} of {POLICY_VERSION}"))
+        );
     }
     if let Some(meant) = Kind::meant_by(api_version, kind) {
         let node = object.get("kind").unwrap_or(object);
@@ -115,6 +121,7 @@ pub fn check(object: &Node, kind: Kind) -> Result<(), Flaw> {
         Kind::HealthCheck => HEALTH_CHECK,
         Kind::Cluster => CLUSTER,
         Kind::Policy => POLICY,
+        Kind::Budget => BUDGET,
         Kind::Machine | Kind::Template | Kind::Provided | Kind::Foreign => return Ok(()),
     };
     for (path, rule) in METADATA.iter().chain(rules) {
@@ -126,9 +133,8 @@ pub fn check(object: &Node, kind: Kind) -> Result<(), Flaw> {
     }
 }
 
-/// Finds the line of whatever an API server would refuse in a policy.
-pub fn check_policy(object: &Node, json: &Json) -> Result<(), Flaw> {
-    let Some(fault) = policy_fault(json) else { return Ok(()) };
+/// Finds the line of whatever an API server would refuse in a policy or a budget.
+pub fn locate(object: &Node, fault: &Fault) -> Flaw {
     let mut nearest = object;
     for step in &fault.path {
         let child = match (step, &nearest.value) {
@@ -139,7 +145,7 @@ pub fn check_policy(object: &Node, json: &Json) -> Result<(), Flaw> {
         let Some(child) = child else { break };
         nearest = child;
     }
-    Err(nearest.flaw(fault.to_string()))
+    nearest.flaw(fault.to_string())
 }
 
 fn walk(node: &Node, field: &str, rest: &str, rule: Rule) -> Result<(), Flaw> {

@@ -12,7 +12,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, anyhow};
 use capi_label_sync_api::names::CORE_API_GROUP;
-use capi_label_sync_judge::{Error, Kind, Object};
+use capi_label_sync_judge::{Error, Kind, Object, budget_fault, policy_fault};
 use capi_label_sync_yaml::{Flaw, Node, Reader, Value};
 use serde_json::{Value as Json, json};
 
@@ -70,8 +70,14 @@ fn for_each_object(
             return document.get("items").map_or(Ok(()), |items| for_each_object(items, file, each));
         }
         (None, Some(kind))
-            if ["MachineDeployment", "MachinePool", "KubeadmControlPlane", "NodeLabelPolicy"]
-                .contains(&kind) =>
+            if [
+                "MachineDeployment",
+                "MachinePool",
+                "KubeadmControlPlane",
+                "NodeLabelPolicy",
+                "NodeLabelBudget",
+            ]
+            .contains(&kind) =>
         {
             return Err(document.flaw(format!("this {kind} has no apiVersion")));
         }
@@ -109,8 +115,10 @@ fn checked(document: &Node, kind: Kind) -> Result<Json, Flaw> {
     // The size comes first, since it bounds the time that the other checks take.
     let json = document.without("status").to_json(max_mib)?;
     fields::check(document, kind)?;
-    if kind == Kind::Policy {
-        fields::check_policy(document, &json)?;
-    }
-    Ok(json)
+    let fault = match kind {
+        Kind::Policy => policy_fault(&json),
+        Kind::Budget => budget_fault(&json),
+        _ => None,
+    };
+    fault.map_or(Ok(json), |fault| Err(fields::locate(document, &fault)))
 }

@@ -89,6 +89,7 @@ rules:
 - apiGroups:
   - addons.cluster.x-k8s.io
   resources:
+  - nodelabelbudgets
   - nodelabelpolicies
   verbs:
   - list
@@ -96,6 +97,7 @@ rules:
 - apiGroups:
   - addons.cluster.x-k8s.io
   resources:
+  - nodelabelbudgets/status
   - nodelabelpolicies/status
   verbs:
   - patch

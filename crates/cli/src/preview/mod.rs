@@ -9,6 +9,7 @@
 mod files;
 mod installations;
 mod outline;
+mod pace;
 mod reading;
 mod recipes;
 mod render;

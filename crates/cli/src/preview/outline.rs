@@ -6,8 +6,9 @@ use std::fmt::Display;
 use capi_label_sync_api::{Name, Namespace};
 use capi_label_sync_judge::report::LabelChange;
 use capi_label_sync_preview::pods::{Owner, PodEffect, Workload};
-use capi_label_sync_preview::report::{Change, GroupNodes, InCluster, Report, some_of};
+use capi_label_sync_preview::report::{BudgetOutlook, Change, GroupNodes, InCluster, Report, some_of};
 
+use super::pace;
 use super::verdict::{Level, Verdict};
 use crate::diff::words;
 use crate::output::counted;
@@ -66,6 +67,7 @@ impl Outline {
         let changes_that = |disruptive| changes(report, disruptive, detail, has_edit);
         let mut sections = vec![
             ("Disruptive changes", Level::Harmful, changes_that(true)),
+            ("Budgets that hold them", Level::Harmless, budgets(report)),
             ("Nodes that go with their Machines", Level::Harmful, removals(report, detail)),
             (
                 "Machines that go, whose pods are not listed",
@@ -137,22 +139,33 @@ fn widest_first<K>(spreads: BTreeMap<K, Spread<'_>>) -> impl Iterator<Item = (K,
 
 fn changes(report: &Report, disruptive: bool, detail: Detail, has_edit: bool) -> Vec<Line> {
     let mut by_key = BTreeMap::<_, Spread<'_>>::new();
-    for Change { on, field, key, old, new, source, pending, .. } in
-        report.changes.iter().filter(|change| change.disruptive == disruptive)
-    {
-        by_key.entry((*field, key, old, new, source, *pending)).or_default().add_nodes(on);
+    for change in report.changes.iter().filter(|change| change.disruptive == disruptive) {
+        let Change { on, field, key, old, new, source, pending, .. } = change;
+        by_key
+            .entry((*field, key, old, new, source, *pending, pace::of_change(change)))
+            .or_default()
+            .add_nodes(on);
     }
-    let line = |((field, key, old, new, source, pending), spread): (
-        (_, &String, &Option<_>, &Option<_>, _, _),
+    let line = |((field, key, old, new, source, pending, held), spread): (
+        (_, &String, &Option<_>, &Option<_>, _, _, _),
         Spread<'_>,
     )| {
         let change =
             LabelChange { key: key.clone(), old: old.clone(), new: new.clone(), source: String::new() };
         let besides = if pending && has_edit { ", with or without this edit" } else { "" };
-        let text = format!("{field} from {source}, on {}{besides}", spread.told("Node", detail));
+        let text = format!("{field} from {source}, on {}{besides}{held}", spread.told("Node", detail));
         spread.line(words::key(&change), text, detail)
     };
     widest_first(by_key).map(line).collect()
+}
+
+fn budgets(report: &Report) -> Vec<Line> {
+    let line = |budget: &BudgetOutlook| Line {
+        subject: Some(format!("{}/{}", budget.namespace, budget.name)),
+        text: pace::of_budget(budget),
+        names: None,
+    };
+    report.budgets.iter().map(line).collect()
 }
 
 fn removals(report: &Report, detail: Detail) -> Vec<Line> {

@@ -7,7 +7,9 @@ use capi_label_sync_access::{Error, Failure};
 use capi_label_sync_api::Namespace;
 use capi_label_sync_api::report::{CrdState, PolicyCrd};
 use capi_label_sync_judge::overlay::{Edit, Overlay, Remark, note_authors};
+use capi_label_sync_judge::report::WarningCode;
 use capi_label_sync_judge::{Kind as ManifestKind, Objects, Sides};
+use capi_label_sync_plan::budget::Catalog;
 use capi_label_sync_plan::forecast::OlderSets;
 use capi_label_sync_plan::{Inventory, Kind};
 use capi_label_sync_preview::report::Report;
@@ -21,6 +23,8 @@ use crate::diff::live;
 use crate::fleet::{Scope, forbidden, policy_crd};
 use crate::manifests::SYSTEM_NAMESPACE;
 
+const NO_BUDGETS: &str = "NodeLabelBudgets can't be read";
+
 pub struct Reading {
     pub fleets: Fleets,
     /// The Clusters to look at.
@@ -33,6 +37,7 @@ struct Reader<'a> {
     scope: &'a Scope,
     reports: Reports,
     installations: Installations,
+    budgets: Catalog,
     report: Report,
 }
 
@@ -58,7 +63,7 @@ impl Reading {
         let written_in = manifests.namespaces(|kind| kind != ManifestKind::Foreign);
         let mut reader = Reader::new(scope, reports_around(scope, &written_in).await?, global).await;
         let globals = reader.installations.globals(&reader.reports);
-        let with_policies = manifests.namespaces(|kind| kind == ManifestKind::Policy);
+        let with_policies = manifests.namespaces(ManifestKind::is_ours);
         let edited_global = globals.intersection(&with_policies).next();
         let global = edited_global.or(globals.first()).map_or(SYSTEM_NAMESPACE, Namespace::as_str);
         let overlay = reader.overlay(&manifests, &client, global).await?;
@@ -102,7 +107,7 @@ impl<'a> Reader<'a> {
         // A tenant may not ask. It matters only where a global policy has written, and then a report has it.
         let management_cluster = scope.management.identity().await.unwrap_or_default();
         let installations = Installations { global, management_cluster, hidden: BTreeSet::new() };
-        Self { scope, reports, installations, report: Report::default() }
+        Self { scope, reports, installations, budgets: Catalog::default(), report: Report::default() }
     }
 
     async fn overlay(
@@ -123,7 +128,7 @@ impl<'a> Reader<'a> {
         manifests.doubt(&cluster, &mut self.report);
         // A class has users in any namespace. Whatever else is missed here gets a gap where it is needed.
         if manifests.named.has(ManifestKind::ClusterClass) || manifests.named.has(ManifestKind::Template) {
-            for warning in warnings {
+            for warning in warnings.iter().filter(|warning| warning.code != WarningCode::Budget) {
                 self.report.add_gap(format!("{}.", warning.message));
             }
         }
@@ -145,6 +150,7 @@ impl<'a> Reader<'a> {
             let place = namespace.map_or("every namespace".to_owned(), |it| format!("namespace {it}"));
             let loaded = management.load(&mut inventory, Kind::FIXED, namespace).await;
             loaded.with_context(|| format!("can't look in {place}"))?;
+            management.load_budgets(&mut self.budgets, namespace).await.context(NO_BUDGETS)?;
             if let Some(error) = forbidden(management.load_control_planes(&mut inventory, namespace).await)? {
                 self.report.add_gap(format!("The control planes in {place}: {error}."));
             }
@@ -152,6 +158,7 @@ impl<'a> Reader<'a> {
         let is_read =
             |global: &Namespace| namespaces.iter().any(|it| it.as_ref().is_none_or(|it| it == global));
         for global in self.installations.globals(&self.reports).into_iter().filter(|it| !is_read(it)) {
+            management.load_budgets(&mut self.budgets, Some(&global)).await.context(NO_BUDGETS)?;
             let loaded = management.load(&mut inventory, &[Kind::NodeLabelPolicy], Some(&global)).await;
             if forbidden(loaded)?.is_some() {
                 self.report.add_gap(format!(
@@ -169,12 +176,14 @@ impl<'a> Reader<'a> {
     }
 
     fn finish(self, live: Inventory, overlay: Option<Overlay>) -> Result<Reading> {
-        let Self { scope, reports, installations, mut report } = self;
+        let Self { scope, reports, installations, budgets, mut report } = self;
+        let mut budgets = Sides { old: budgets.clone(), new: budgets };
         let clusters = scope.clusters(&live)?;
         let mut edited = live.clone();
         let mut reach = None;
         if let Some(overlay) = overlay {
             overlay.apply(&mut edited);
+            overlay.apply_to_budgets(&mut budgets.new);
             for Remark { subject, message } in overlay.gaps {
                 report.add_gap(format!("{subject}: {message}"));
             }
@@ -187,8 +196,14 @@ impl<'a> Reader<'a> {
         // The API version is all that shows of core's.
         let is_old_core = scope.management.core_version() == "v1beta1";
         let older_sets = if is_old_core { OlderSets::LeftAlone } else { OlderSets::Updated };
-        let mut fleets =
-            Fleets::new(Sides { old: live, new: edited }, reports, reach, older_sets, Timestamp::now());
+        let mut fleets = Fleets::new(
+            Sides { old: live, new: edited },
+            budgets,
+            reports,
+            reach,
+            older_sets,
+            Timestamp::now(),
+        );
         let mut cases = Vec::new();
         for (namespace, name) in clusters {
             let installation = installations.of(fleets.reports(), &namespace, &name);

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use capi_label_sync_preview::pods::PodEffect;
 use capi_label_sync_preview::report::{GroupNodes, Report};
 
+use super::pace;
 use crate::output::counted;
 
 const EFFECTS: [(PodEffect, &str); 4] = [
@@ -44,11 +45,9 @@ impl Verdict {
         } else {
             (Level::Harmless, "Not disruptive.")
         };
-        Self {
-            level,
-            headline,
-            lines: vec![format!("Nodes: {}.", nodes(report)), format!("Pods: {}.", pods(report))],
-        }
+        let mut lines = vec![format!("Nodes: {}.", nodes(report)), format!("Pods: {}.", pods(report))];
+        lines.extend(pace::summary(report).map(|pace| format!("Pace: {pace}.")));
+        Self { level, headline, lines }
     }
 }
 

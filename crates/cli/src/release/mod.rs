@@ -3,6 +3,7 @@
 //! It works in rounds. Each reads everything afresh and takes the one next step that `plan` gives for each
 //! Machine, so a write that lost a race is simply planned again.
 
+mod budgets;
 mod cluster;
 mod dry_run;
 mod keys;
@@ -85,10 +86,19 @@ pub async fn run(args: &Args) -> Result<Answer> {
         let mode = if args.keep_labels { ReleaseMode::KeepLabels } else { ReleaseMode::TakeBack };
         let round = Round::read(&scope, mode, head_start).await?;
         round.ensure_known(&scope)?;
+        let catalog = budgets::read(&scope, round.reports.iter()).await?;
+        if !args.keep_labels {
+            notes.extend(budgets::check(&scope, &round, &catalog, args.dry_run)?);
+        }
         if args.dry_run {
             forecast(&scope, &round, &mut notes).await?
         } else {
-            release(&scope, round).await?
+            let reports = round.reports.clone();
+            let clusters = release(&scope, round).await?;
+            // Afresh, since another installation may have written a status meanwhile.
+            let catalog = budgets::read(&scope, reports.iter()).await.unwrap_or(catalog);
+            notes.extend(budgets::free_places(&scope.management, &catalog, &clusters).await);
+            clusters
         }
     };
     notes.extend((!scope.management.has_reports()).then(|| NO_REPORT_CRD.to_owned()));

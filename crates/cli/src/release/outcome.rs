@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 use std::fmt::{self, Display, Formatter};
 
 use capi_label_sync_access::Error;
+use capi_label_sync_api::report::ReportedBudget;
 use capi_label_sync_api::{LabelKey, Name, Namespace};
-use capi_label_sync_plan::{GroupPlan, Issue, Leftover, NodeKey};
+use capi_label_sync_plan::{GroupPlan, Issue, Leftover, NodeKey, Reason};
 use serde::Serialize;
 
 use super::keys::Keys;
@@ -100,6 +101,15 @@ impl Note {
              instance. explain says which."
         );
         Self { group, reason: "LeftToController", message }
+    }
+
+    pub(super) fn left_to_budget(group: Option<String>, budget: &ReportedBudget) -> Self {
+        let message = format!(
+            "the keys are only marked, and the controller takes them back: budget {}/{} {}. To follow it: \
+             capi-label-sync status --wait",
+            budget.namespace, budget.name, budget.terms
+        );
+        Self { group, reason: Reason::HeldByBudget.as_str(), message }
     }
 
     pub(super) fn group_unknown(object: &str) -> Self {

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use capi_label_sync_api::{GroupId, GroupKind, Name, Namespace, ProviderId};
+use capi_label_sync_plan::budget::ClusterId;
 use capi_label_sync_plan::{GroupPlan, Membership};
 
 use crate::settings::short_hash;
@@ -26,6 +27,12 @@ impl ClusterKey {
 
     pub fn name(&self) -> &Name {
         &self.name
+    }
+}
+
+impl From<&ClusterKey> for ClusterId {
+    fn from(key: &ClusterKey) -> Self {
+        Self::new(&key.namespace, &key.name)
     }
 }
 

@@ -4,10 +4,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use capi_label_sync_access::{Failure, NodeEvent, Watched};
+use capi_label_sync_api::budget::{BudgetCounts, BudgetStatus};
 use capi_label_sync_api::policy::PolicyStatus;
 use capi_label_sync_api::report::{NodeLabelReport, PolicyCrd};
-use capi_label_sync_api::view::{Machine, Meta, Node, Policy, Report};
+use capi_label_sync_api::view::{Budget, Machine, Meta, Node, Policy, Report};
 use capi_label_sync_api::{GroupId, LabelKey, Name, Namespace};
+use capi_label_sync_plan::budget::BudgetId;
 use capi_label_sync_plan::{GroupPlan, Kind, MachineChange, NodeChange, Object, Precondition};
 use k8s_openapi::api::core::v1::Event;
 
@@ -18,6 +20,8 @@ use super::ids::{ClusterKey, Epoch, GroupKey, MemberId};
 pub enum Feed {
     /// A kind, in one namespace or in all.
     Objects(Kind, Option<Namespace>),
+    /// In one namespace or in all.
+    Budgets(Option<Namespace>),
     Reports,
     Secrets,
     PolicyCrd,
@@ -26,6 +30,9 @@ pub enum Feed {
 #[derive(Debug)]
 pub enum Input {
     Object(Kind, Option<Namespace>, Watched<Object>),
+    Budget(Option<Namespace>, Watched<Budget>),
+    /// Their CRD is installed, and they may not be listed.
+    BudgetsForbidden(Option<Namespace>),
     Report(Watched<Report>),
     Secret(Watched<()>),
     PolicyCrd(PolicyCrd),
@@ -34,6 +41,7 @@ pub enum Input {
     Node(ClusterKey, Epoch, NodeEvent),
     Done(ClusterKey, Epoch, Done),
     PolicyStatusWritten(Namespace, Name, Result<Policy, Failure>),
+    BudgetStatusWritten(Meta, Result<Budget, Failure>),
 }
 
 impl Input {
@@ -42,6 +50,9 @@ impl Input {
         match self {
             Self::Object(kind, namespace, Watched::Listed) => {
                 Some(Feed::Objects(kind.clone(), namespace.clone()))
+            }
+            Self::Budget(namespace, Watched::Listed) | Self::BudgetsForbidden(namespace) => {
+                Some(Feed::Budgets(namespace.clone()))
             }
             Self::Report(Watched::Listed) => Some(Feed::Reports),
             Self::Secret(Watched::Listed) => Some(Feed::Secrets),
@@ -92,8 +103,13 @@ pub enum Action {
     Unwatch(Kind),
     DeleteReport(Meta),
     WritePolicyStatus(Meta, PolicyStatus),
+    WriteBudgetStatus(Meta, BudgetStatus),
     Event(Box<Event>),
     Gauges(ClusterKey, ClusterGauges),
+    /// `None` forgets the budget.
+    BudgetGauges(BudgetId, Option<BudgetGauges>),
+    /// The budget let this many Nodes go.
+    Admitted(BudgetId, usize),
     /// One Node got an edit after this long.
     Synced(Duration),
 }
@@ -103,4 +119,13 @@ pub struct ClusterGauges {
     pub out_of_sync: u32,
     pub gated: u32,
     pub reachable: bool,
+    /// By any budget.
+    pub held: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct BudgetGauges {
+    pub counts: BudgetCounts,
+    pub under_way: usize,
+    pub halted: bool,
 }

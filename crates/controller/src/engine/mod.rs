@@ -5,7 +5,9 @@
 
 mod cache;
 mod cluster;
+mod due;
 mod event;
+mod failures;
 #[cfg(test)]
 mod fixtures;
 mod ids;
@@ -13,6 +15,7 @@ mod message;
 #[cfg(test)]
 mod model;
 mod outbox;
+mod pacing;
 mod policy_status;
 mod policy_verdict;
 mod signature;
@@ -27,11 +30,12 @@ use capi_label_sync_api::{Name, Namespace, Uid};
 use capi_label_sync_plan::{Deletions, Installation, Kind, Object};
 use jiff::Timestamp;
 
-use self::cache::{ObjectChange, Objects, ReportChange, Reports, Secrets};
+use self::cache::{Budgets, ObjectChange, Objects, ReportChange, Reports, Secrets};
 use self::cluster::{ClusterState, Env};
 pub use self::ids::{ClusterKey, Epoch};
-pub use self::message::{Action, ClusterGauges, Done, Feed, Input, Manner, Request};
+pub use self::message::{Action, BudgetGauges, ClusterGauges, Done, Feed, Input, Manner, Request};
 use self::outbox::Outbox;
+use self::pacing::Pacing;
 use self::policy_status::PolicyStatuses;
 use self::signature::Signature;
 use crate::Settings;
@@ -44,6 +48,7 @@ pub struct Engine {
     signature: Signature,
     deletions: Deletions,
     objects: Objects,
+    budgets: Budgets,
     reports: Reports,
     secrets: Secrets,
     /// Nothing is planned until each of these has been listed once.
@@ -53,6 +58,7 @@ pub struct Engine {
     /// Clusters whose groups or policies changed.
     stale: BTreeSet<ClusterKey>,
     policies: PolicyStatuses,
+    pacing: Pacing,
     last_epoch: Epoch,
     outbox: Outbox,
 }
@@ -65,6 +71,7 @@ impl Engine {
             signature: Signature::new(settings.reporter(&management_cluster)),
             deletions: Deletions::new(settings.deletion_grace),
             objects: Objects::new(Installation { global_policy_namespace, management_cluster }),
+            budgets: Budgets::new(settings.deletion_grace),
             reports: Reports::new(MANAGEMENT_SLOTS),
             secrets: Secrets::default(),
             cold: feeds,
@@ -72,6 +79,7 @@ impl Engine {
             clusters: BTreeMap::new(),
             stale: BTreeSet::new(),
             policies: PolicyStatuses::new(settings.installation_name()),
+            pacing: Pacing::new(settings.installation_name()),
             last_epoch: Epoch::default(),
             outbox: Outbox::default(),
             settings,
@@ -90,6 +98,19 @@ impl Engine {
             Input::Object(kind, namespace, event) => {
                 let changes = self.objects.take_event(&kind, namespace.as_ref(), event);
                 self.on_objects(changes, now);
+            }
+            Input::Budget(namespace, event) => {
+                let has_new_terms = self.budgets.take_event(namespace.as_ref(), event, now);
+                self.on_budgets(has_new_terms);
+            }
+            Input::BudgetsForbidden(namespace) => {
+                let is_news = self.budgets.forbid(namespace);
+                self.on_budgets(is_news);
+            }
+            Input::BudgetStatusWritten(sent, result) => {
+                self.pacing.status_written(&sent, result.as_ref().err().copied(), now);
+                let has_new_terms = result.is_ok_and(|budget| self.budgets.take_answer(budget));
+                self.on_budgets(has_new_terms);
             }
             Input::Report(event) => {
                 let changes = self.reports.take_event(event);
@@ -129,6 +150,9 @@ impl Engine {
         if !self.is_warm() {
             return Vec::new();
         }
+        if self.budgets.expire(now) {
+            self.on_budgets(true);
+        }
         if !self.stale.is_empty() {
             for key in std::mem::take(&mut self.stale) {
                 self.refresh_cluster(&key, now);
@@ -141,6 +165,8 @@ impl Engine {
             cluster.start_node_writes(&mut env);
         }
         self.start_management_requests(now);
+        let (pacing, clusters, mut env) = self.split_with_pacing(now);
+        pacing.advance(clusters, &mut env);
         self.publish_policy_statuses(now);
         self.outbox.take_actions()
     }
@@ -150,16 +176,38 @@ impl Engine {
         if !self.is_warm() {
             return None;
         }
-        self.clusters.values().filter_map(ClusterState::wake_at).chain(self.policy_wake_at()).min()
+        let own = [self.policy_wake_at(), self.pacing.wake_at(), self.budgets.catalog().next_grace_end()];
+        self.clusters.values().map(ClusterState::wake_at).chain(own).flatten().min()
     }
 
     /// The Clusters beside what they need of the rest of the engine.
     fn split(&mut self, now: Timestamp) -> (&mut BTreeMap<ClusterKey, ClusterState>, Env<'_>) {
-        let Self { settings, signature, deletions, objects, reports, outbox, clusters, .. } = self;
-        (
-            clusters,
-            Env { now, settings, signature, deletions, inventory: objects.inventory(), reports, outbox },
-        )
+        let (_, clusters, env) = self.split_with_pacing(now);
+        (clusters, env)
+    }
+
+    fn split_with_pacing(
+        &mut self,
+        now: Timestamp,
+    ) -> (&mut Pacing, &mut BTreeMap<ClusterKey, ClusterState>, Env<'_>) {
+        let env = Env {
+            now,
+            settings: &self.settings,
+            signature: &self.signature,
+            deletions: &self.deletions,
+            inventory: self.objects.inventory(),
+            budgets: self.budgets.catalog(),
+            reports: &self.reports,
+            outbox: &mut self.outbox,
+        };
+        (&mut self.pacing, &mut self.clusters, env)
+    }
+
+    fn on_budgets(&mut self, has_new_terms: bool) {
+        self.outbox.note_pacing_change();
+        if has_new_terms {
+            self.mark_stale(|_| true);
+        }
     }
 
     fn on_objects(&mut self, changes: Vec<ObjectChange>, now: Timestamp) {
@@ -274,6 +322,7 @@ impl Engine {
         if self.clusters.get(key).is_some_and(|state| Some(state.uid()) != uid.as_ref()) {
             self.clusters.remove(key);
             self.outbox.push(Action::Disconnect(key.clone()));
+            self.outbox.note_pacing_change();
             self.policies.touch();
         }
         let Some(uid) = uid else { return };

@@ -6,6 +6,7 @@ use super::message::Action;
 pub struct Outbox {
     actions: Vec<Action>,
     tallies_changed: bool,
+    pacing_changed: bool,
 }
 
 impl Outbox {
@@ -20,6 +21,15 @@ impl Outbox {
 
     pub fn take_tally_change(&mut self) -> bool {
         std::mem::take(&mut self.tallies_changed)
+    }
+
+    /// A budget may now let another Node go, or have something else to say.
+    pub fn note_pacing_change(&mut self) {
+        self.pacing_changed = true;
+    }
+
+    pub fn take_pacing_change(&mut self) -> bool {
+        std::mem::take(&mut self.pacing_changed)
     }
 
     pub fn take_actions(&mut self) -> Vec<Action> {

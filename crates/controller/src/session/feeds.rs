@@ -9,6 +9,7 @@ use capi_label_sync_plan::{Kind, LinkFaultKind};
 use futures::StreamExt;
 use tokio::task::JoinSet;
 
+use super::budgets;
 use super::handle::{Handle, Message};
 use crate::Settings;
 use crate::engine::{ClusterKey, Epoch, Feed, Input};
@@ -22,8 +23,15 @@ pub(super) fn start(handle: &Handle, settings: &Settings, tasks: &mut JoinSet<()
         .global_policy_namespace
         .clone()
         .filter(|global| only.as_ref().is_some_and(|only| only != global));
-    let global = global.map(|global| (Kind::NodeLabelPolicy, Some(global)));
     let mut feeds = BTreeSet::from([Feed::Reports, Feed::Secrets, Feed::PolicyCrd]);
+    // A dry run writes nothing, so there is nothing to hold.
+    if !settings.dry_run {
+        for namespace in [only.clone()].into_iter().chain(global.clone().map(Some)) {
+            feeds.insert(Feed::Budgets(namespace.clone()));
+            tasks.spawn(budgets::watch(handle.clone(), namespace));
+        }
+    }
+    let global = global.map(|global| (Kind::NodeLabelPolicy, Some(global)));
     for (kind, namespace) in Kind::FIXED.iter().map(|kind| (kind.clone(), only.clone())).chain(global) {
         // Only a Cluster is sure to carry the filter's label.
         let filter = if kind == Kind::Cluster { settings.watch_filter.as_ref() } else { None };

@@ -1,5 +1,6 @@
 //! One engine with its watches and requests. Dropping the session's future ends them all.
 
+mod budgets;
 mod feeds;
 mod handle;
 mod requests;
@@ -133,8 +134,13 @@ impl Session<'_> {
             Action::WritePolicyStatus(policy, status) => {
                 drop(self.tasks.spawn(requests::policy_status(handle, policy, status)));
             }
+            Action::WriteBudgetStatus(budget, status) => {
+                drop(self.tasks.spawn(requests::budget_status(handle, budget, status)));
+            }
             Action::Event(event) => drop(self.tasks.spawn(requests::event(handle, event))),
             Action::Gauges(cluster, gauges) => handle.shared.metrics.set_cluster(&cluster, Some(gauges)),
+            Action::BudgetGauges(budget, gauges) => handle.shared.metrics.budgets.set(&budget, gauges),
+            Action::Admitted(budget, nodes) => handle.shared.metrics.budgets.admitted(&budget, nodes),
             Action::Synced(took) => handle.shared.metrics.synced_after(took),
         }
     }

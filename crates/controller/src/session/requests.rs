@@ -2,6 +2,7 @@
 
 use capi_label_sync_access::tested::Disown;
 use capi_label_sync_access::{Error, Failure, Seen, Workload};
+use capi_label_sync_api::budget::BudgetStatus;
 use capi_label_sync_api::policy::PolicyStatus;
 use capi_label_sync_api::view::Meta;
 use capi_label_sync_plan::{Kind, Object};
@@ -114,6 +115,12 @@ pub(super) async fn policy_status(handle: Handle, policy: Meta, status: PolicySt
     let result = handle.management.write_policy_status(&policy, &status).await;
     let result = handle.observe(Touched::PolicyStatus, (&policy.namespace, policy.name.as_str()), result);
     handle.send(Message::Input(Input::PolicyStatusWritten(policy.namespace, policy.name, result))).await;
+}
+
+pub(super) async fn budget_status(handle: Handle, budget: Meta, status: BudgetStatus) {
+    let result = handle.management.write_budget_status(&budget, &status).await;
+    let result = handle.observe(Touched::BudgetStatus, (&budget.namespace, budget.name.as_str()), result);
+    handle.send(Message::Input(Input::BudgetStatusWritten(budget, result))).await;
 }
 
 /// An Event that fails is not retried: the report says the same.

@@ -1,5 +1,6 @@
 //! What a group's Nodes gain, lose or change. The rules are the `plan` crate's; this only asks.
 
+mod budgets;
 mod planned;
 mod planner;
 

@@ -9,8 +9,10 @@ use capi_label_sync_api::{
 };
 use capi_label_sync_plan::{
     Class, GroupPlan, HintEvidence, Inventory, Issue, KeyChange, Kind, NodeKey, Object, Source,
+    budget::Budget,
 };
 
+use super::budgets;
 use crate::{
     object::api_group,
     report::{Entry, LabelChange, NodeChange, NodeField, RightHint, Warning, WarningCode},
@@ -75,6 +77,7 @@ impl Planned {
     pub(super) fn list_changes(
         &self,
         before: Option<&Self>,
+        budgets: &[Budget],
         leaves_keys: impl Fn(&PolicyRef) -> bool,
         entry: &mut Entry,
     ) {
@@ -90,7 +93,8 @@ impl Planned {
                 entry.node_labels.push(listed(&change));
             }
             let disruptive = before.is_some() && change.is_disruptive();
-            entry.node_changes.push(NodeChange { field, change: listed(&change), disruptive });
+            let budget = if disruptive { budgets::holding(&change, budgets, entry) } else { None };
+            entry.node_changes.push(NodeChange { field, change: listed(&change), disruptive, budget });
         }
         let pruned = before.map(|before| self.plan.prunes_beyond(before)).unwrap_or_default();
         if !pruned.is_empty() {

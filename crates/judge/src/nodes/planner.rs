@@ -1,4 +1,4 @@
-//! The policies, Clusters and MachineHealthChecks of both sides, which every group is planned among.
+//! The policies, budgets, Clusters and MachineHealthChecks of both sides, which every group is planned among.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -7,7 +7,10 @@ use capi_label_sync_api::{
     record::PolicyRef,
     view::{self, Cluster, Policy},
 };
-use capi_label_sync_plan::{self as plan, Installation, Inventory};
+use capi_label_sync_plan::{
+    self as plan, Installation, Inventory,
+    budget::{Budget, Catalog, Cover},
+};
 use capi_label_sync_yaml::footprint;
 use serde_json::{Value as Json, json};
 
@@ -48,6 +51,7 @@ pub struct Planner {
 struct Side {
     /// With no dry runs, which give nothing.
     inventory: Inventory,
+    budgets: Catalog,
     dry_runs: BTreeSet<PolicyId>,
     /// The namespaces that have a policy with a `clusterSelector`.
     selecting_clusters: BTreeSet<Namespace>,
@@ -62,6 +66,7 @@ impl Side {
         };
         let mut side = Self {
             inventory: Inventory::new(installation),
+            budgets: Catalog::default(),
             dry_runs: BTreeSet::new(),
             selecting_clusters: BTreeSet::new(),
         };
@@ -74,6 +79,9 @@ impl Side {
         for object in own.of_kind(Kind::HealthCheck) {
             let check = part(object, &["spec.clusterName", "spec.selector"], &mut room)?;
             side.inventory.put(plan::Object::MachineHealthCheck(check));
+        }
+        for object in own.of_kind(Kind::Budget) {
+            side.budgets.put(part(object, &["spec"], &mut room)?);
         }
         let mut room = MAX_POLICIES;
         let mut keys = BTreeMap::<_, usize>::new();
@@ -108,6 +116,13 @@ impl Side {
     fn reach(&self, namespace: &Namespace) -> BTreeSet<Namespace> {
         let global = self.inventory.installation().global_policy_namespace.iter();
         global.chain([namespace]).cloned().collect()
+    }
+
+    /// Those that are sure to be over a group of this namespace that is not at hand.
+    fn budgets_over_all(&self, namespace: &Namespace) -> Vec<Budget> {
+        let reach = self.reach(namespace);
+        let ids = self.budgets.ids().filter(|id| reach.contains(&id.namespace));
+        ids.filter_map(|id| self.budgets.get(id)).filter(Budget::selects_all).collect()
     }
 
     fn plan(&mut self, group: &Group) -> Option<Planned> {
@@ -164,7 +179,15 @@ impl Planner {
         }
         self.reaching.extend(selecting.into_iter().flatten().flatten());
         let new = plans.new?;
-        new.list_changes(plans.old.as_ref(), |policy| self.leaves_keys(&id_of(policy)), entry);
+        let before =
+            plans.old.as_ref().map(|old| Cover::as_reported(&old.plan, &self.sides.old.budgets, None));
+        let cover = before.unwrap_or_default().edited(&new.plan, &self.sides.new.budgets);
+        new.list_changes(
+            plans.old.as_ref(),
+            cover.budgets(),
+            |policy| self.leaves_keys(&id_of(policy)),
+            entry,
+        );
         new.warn(plans.old.as_ref(), entry);
         if let Some(old) = plans.old.filter(|_| !self.knows_policies) {
             new.warn_of_dropped_labels(&old, entry);
@@ -229,7 +252,12 @@ impl Planner {
         let plans =
             policies.map(|policy| Planned::under(policy.cloned().unwrap_or_default(), kind, group.clone()));
         if let Some(Sides { old, new }) = plans.both() {
-            new.list_changes(Some(&old), |policy| self.leaves_keys(&id_of(policy)), entry);
+            new.list_changes(
+                Some(&old),
+                &self.sides.new.budgets_over_all(&latest.meta.namespace),
+                |policy| self.leaves_keys(&id_of(policy)),
+                entry,
+            );
             new.warn(Some(&old), entry);
         }
     }

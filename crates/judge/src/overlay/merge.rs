@@ -1,7 +1,6 @@
 //! The cluster's objects once an edit has been applied.
 
-use capi_label_sync_api::view::Policy;
-use serde_json::{Map, Value as Json, json};
+use serde_json::{Map, Value as Json};
 
 use super::{
     authors::{drop_authored, has_author_of_spec},
@@ -11,7 +10,8 @@ use crate::{
     apply::{apply, apply_after, last_applied},
     error::Result,
     fields, group, json,
-    object::{Kind, Object, Objects},
+    object::{Object, Objects},
+    policy,
     sides::Sides,
 };
 
@@ -53,7 +53,7 @@ fn merged(live: &Object, written: &Object, old: Option<&Object>, remarks: &mut V
     let mut merged = by_kubectl.clone();
     if is_a_copy {
         merged = file;
-    } else if written.kind != Kind::Policy {
+    } else if !written.kind.is_ours() {
         drop_authored(&mut merged, &file, is_noted);
     } else if !is_noted || has_author_of_spec(&merged) {
         merged["spec"] = file["spec"].take();
@@ -67,8 +67,8 @@ fn guess(written: &Object, readings: Sides<&Json>) -> Option<Remark> {
     let trees = readings.map(|object| {
         let mut object = object.clone();
         json::tidy(&mut object);
-        match json::decode::<Policy>(&object) {
-            Ok(policy) if written.kind == Kind::Policy => json!({"spec": policy.spec}),
+        match policy::with_defaults(written.kind, &object) {
+            Ok(settings) if written.kind.is_ours() => settings,
             _ => group::editable(&object),
         }
     });

@@ -1,6 +1,7 @@
 //! The amendment for each object that an edit names.
 
 use capi_label_sync_api::Namespace;
+use capi_label_sync_plan::budget::BudgetId;
 
 use super::{
     amendment::{self, Amendment},
@@ -19,6 +20,12 @@ impl Overlay {
     pub(super) fn amend(&mut self, objects: Sides<Option<&Object>>, controlled: Option<&str>) -> Result<()> {
         let Some(object) = objects.latest() else { return Ok(()) };
         let id = &object.id;
+        if object.kind == Kind::Budget {
+            let budget = BudgetId { namespace: id.namespace.as_str().into(), name: id.name.as_str().into() };
+            self.reach.budgets.insert(budget.clone());
+            self.budgets.push((budget, objects.new.map(decode).transpose()?));
+            return Ok(());
+        }
         let cluster = match object.kind {
             Kind::Cluster => Some(id.name.as_str()),
             Kind::Policy | Kind::ClusterClass | Kind::Template => None,

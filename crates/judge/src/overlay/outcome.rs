@@ -2,8 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use capi_label_sync_api::{Name, Namespace};
-use capi_label_sync_plan::Inventory;
+use capi_label_sync_api::{Name, Namespace, view::Budget};
+use capi_label_sync_plan::{
+    Inventory,
+    budget::{BudgetId, Catalog},
+};
+use jiff::Timestamp;
 
 use super::amendment::Amendment;
 
@@ -12,6 +16,7 @@ use super::amendment::Amendment;
 pub struct Reach {
     pub clusters: BTreeSet<(Namespace, Name)>,
     pub policies: BTreeSet<(Namespace, Name)>,
+    pub budgets: BTreeSet<BudgetId>,
 }
 
 /// Something to say of one object.
@@ -24,6 +29,8 @@ pub struct Remark {
 #[derive(Default)]
 pub struct Overlay {
     pub(super) amendments: Vec<Amendment>,
+    /// `None` deletes one.
+    pub(super) budgets: Vec<(BudgetId, Option<Budget>)>,
     pub reach: Reach,
     pub remarks: Vec<Remark>,
     /// What could not be worked out.
@@ -44,5 +51,17 @@ impl Overlay {
         for amendment in &self.amendments {
             amendment.apply(inventory);
         }
+    }
+
+    /// Makes the edit among the live budgets.
+    pub fn apply_to_budgets(&self, catalog: &mut Catalog) {
+        for (id, budget) in &self.budgets {
+            match budget {
+                Some(budget) => drop(catalog.put(budget.clone())),
+                None => catalog.delete(id, Timestamp::UNIX_EPOCH),
+            }
+        }
+        // A grace only puts the deletion off.
+        catalog.expire(Timestamp::MAX);
     }
 }

@@ -79,7 +79,7 @@ impl<'a> Importer<'a> {
         context.pool_record = pool_record.as_ref().map_err(|cause| *cause);
         context.pool_record_written = report.and_then(Report::written);
         let reading = match nodes {
-            Ok(nodes) => read(self.inventory, group, id, nodes, context),
+            Ok(nodes) => read(self.inventory, group, id, nodes, &context),
             Err(fault) => Err(vec![Unread::Group(Issue::Unreachable(fault.clone()))]),
         };
         let target = Target { kind: id.kind, group: group.group()?, cluster: Some(group.cluster()) };

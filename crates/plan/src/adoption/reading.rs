@@ -38,7 +38,7 @@ pub(super) fn read<'a>(
     group: &'a GroupPlan,
     id: &'a GroupId,
     nodes: &'a TracedNodes,
-    context: Context<'a>,
+    context: &Context<'a>,
 ) -> Result<Reading<'a>, Vec<Unread>> {
     let mut unread = unknowns(inventory, group);
     let members = inventory.members(group);
@@ -53,7 +53,7 @@ pub(super) fn read<'a>(
                 node,
                 provenance: nodes.provenance(node),
                 record,
-                plan: plan(group, member, lookup, &context),
+                plan: plan(group, member, lookup, context),
             }),
             (NodeLookup::Absent, _) => without_node.push(name),
             (NodeLookup::Ambiguous, _) => unread.extend([Unread::Member(name, Issue::AmbiguousProviderId)]),
@@ -69,5 +69,5 @@ pub(super) fn read<'a>(
     if !unread.is_empty() {
         return Err(unread.into_iter().collect());
     }
-    Ok(Reading { group, id, members, samples, without_node, context })
+    Ok(Reading { group, id, members, samples, without_node, context: *context })
 }

@@ -13,7 +13,8 @@ use capi_label_sync_api::view::{Machine, Node};
 pub use self::by_core::{OlderSets, follow};
 use self::difference::Difference;
 pub use self::difference::Foreseen;
-use crate::{Attribution, Context, GroupPlan, Issue, Member, NodeLookup, plan};
+use crate::budget::{Brakes, Budget};
+use crate::{Attribution, Context, GroupPlan, Issue, Member, NodeKey, NodeLookup, plan};
 
 /// An ordinary edit takes four. Pruning takes one for each hundred keys.
 const MAX_STEPS: usize = 64;
@@ -101,6 +102,20 @@ impl<'a> Forecaster<'a> {
             after: &after,
         };
         Forecast { changes: difference.changes(), node: after, issues }
+    }
+
+    /// The keys that would change on the Node even under a paused budget, since core brings them.
+    pub fn beyond_budgets(
+        &self,
+        (live, edited): (Member<'_>, Member<'_>),
+        node: &Node,
+        context: &Context<'_>,
+    ) -> Vec<NodeKey> {
+        let budgets = [Budget::over_everything()];
+        let mut context = *context;
+        let brakes = Brakes { budgets: &budgets, permits: &[], past: None };
+        context.brakes = Some(&brakes);
+        self.member(live, edited, node, &context).changes.into_iter().map(|it| it.change.key).collect()
     }
 
     fn delivered(&self, machine: &Machine) -> Machine {

@@ -24,6 +24,12 @@ impl KeyChange {
     pub fn is_disruptive(&self) -> bool {
         self.key.is_disruptive(self.old.as_deref(), self.new.as_deref())
     }
+
+    /// Whether core brings it to the Nodes of Machines, as far as a group alone shows.
+    pub fn comes_from_core(&self) -> bool {
+        self.source == Source::Template
+            && !matches!(&self.key, NodeKey::Label(key) if !key.in_default_domain())
+    }
 }
 
 struct Given {

@@ -51,6 +51,9 @@ impl Display for Kept {
 const UNKNOWN_OWNER: &str = "the Machine's Cluster, MachineSet or group is missing or can't be read, so nothing \
                              is written or removed. Restore that object, or delete the Machine.";
 
+const AMBIGUOUS: &str =
+    "two Nodes or two Machines share a providerID, so neither Node is written. Delete the one that is stale.";
+
 fn paused(what: Paused) -> String {
     let (object, also) = match what {
         Paused::Cluster => ("Cluster", "set spec.paused to false, and "),
@@ -132,9 +135,7 @@ impl Display for Issue {
                  Correct or delete it."
             ),
             Self::UnreadableRecord(cause) => unreadable_record(*cause),
-            Self::AmbiguousProviderId => "two Nodes or two Machines share a providerID, so neither Node is \
-                                          written. Delete the one that is stale."
-                .to_owned(),
+            Self::AmbiguousProviderId => AMBIGUOUS.to_owned(),
             Self::ProviderIdMismatch { listed, on_node } => format!(
                 "no Node has the providerID {:?}, but one that nobody has says {on_node:?}. They must match to the \
                  letter, so that Node is not written. Make the infrastructure provider and the kubelet or cloud \
@@ -157,6 +158,9 @@ impl Display for Issue {
                 "policy {policy} was deleted, and its keys stay for a moment in case it comes back (--deletion-grace)."
             ),
             Self::Denied { resource, field, key, detail } => denied(*resource, *field, key, detail),
+            Self::HeldByBudget { wait, budget, field, key } => {
+                format!("the change to {field} \"{key}\" is held by {}: {wait}", budget.in_words())
+            }
             Self::NotCopied { field, key } => format!(
                 "Cluster API has not yet given the Node its own value of {field} \"{key}\". If this lasts, check \
                  that its manager runs and can reach the workload cluster."

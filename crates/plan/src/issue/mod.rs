@@ -11,6 +11,7 @@ use capi_label_sync_api::{LabelKey, Name, Namespace, ProviderId};
 
 pub use self::stray::Strays;
 pub(crate) use self::stray::node_name;
+use crate::budget::{BudgetId, Wait};
 use crate::{Field, Kind, Reason, Refusal, Source};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -109,6 +110,14 @@ pub enum Issue {
     },
     ReadFailed {
         detail: Arc<str>,
+    },
+    /// A budget has yet to let a disruptive change of this key go.
+    #[doc(hidden)]
+    HeldByBudget {
+        wait: Wait,
+        budget: BudgetId,
+        field: Field,
+        key: LabelKey,
     },
     /// The Machine no longer matches its MachineSet's selector, and a template label differs.
     StrandedWithout(LabelKey),
@@ -219,6 +228,7 @@ impl Issue {
             Self::WriteFailed { resource: Resource::Machine, .. } => Reason::MachineWriteFailed,
             Self::WriteFailed { resource: Resource::Node, .. } => Reason::NodeWriteFailed,
             Self::ReadFailed { .. } => Reason::ReadFailed,
+            Self::HeldByBudget { .. } => Reason::HeldByBudget,
             Self::StrandedWithout(_) | Self::Stranded => Reason::Stranded,
             Self::Undelivered(_) | Self::NotCopied { .. } => Reason::WaitingForCore,
             Self::ProviderIdMismatch { .. } => Reason::ProviderIdMismatch,
@@ -248,6 +258,7 @@ impl Issue {
             Self::Refused { key, .. } => Some(key),
             Self::Contested { key, .. }
             | Self::Denied { key, .. }
+            | Self::HeldByBudget { key, .. }
             | Self::NotCopied { key, .. }
             | Self::Conflict { key, .. }
             | Self::Kept { key, .. }
@@ -268,6 +279,7 @@ impl Issue {
             Self::Refused { field, .. }
             | Self::Contested { field, .. }
             | Self::Denied { field, .. }
+            | Self::HeldByBudget { field, .. }
             | Self::NotCopied { field, .. }
             | Self::Conflict { field, .. }
             | Self::Kept { field, .. } => *field,

@@ -22,15 +22,13 @@ impl Attribution<'_> {
     /// `None` for an edit of the Machine, of core's list or of the startup gate.
     pub fn change(&self, edit: &Edit) -> Option<KeyChange> {
         let (key, new) = match edit {
-            Edit::Label(key, value) => (NodeKey::Label(key.clone()), value.as_ref().map(ToString::to_string)),
-            Edit::Annotation(key, value) => (NodeKey::Annotation(key.clone()), value.clone()),
-            Edit::Taint(taint, None) => (NodeKey::Taint(taint.id()), Some(taint.value.to_string())),
-            Edit::Taint(taint, Some(_)) => (NodeKey::RestartTaint(taint.id()), Some(taint.value.to_string())),
             Edit::Untaint(id) if *id == TaintId::gate() => return None,
-            Edit::Untaint(id) if self.record.taints.contains_key(id) => (NodeKey::Taint(id.clone()), None),
-            Edit::Untaint(id) => (NodeKey::RestartTaint(id.clone()), None),
-            Edit::MachineLabel(..) | Edit::Record(_) | Edit::Listed(..) => return None,
+            Edit::Untaint(id) if !self.record.taints.contains_key(id) => {
+                (NodeKey::RestartTaint(id.clone()), None)
+            }
+            _ => edit.on_node()?,
         };
+        let new = new.map(str::to_owned);
         let old = key.on(self.node).map(str::to_owned);
         Some(KeyChange { source: self.source(&key), key, old, new })
     }

@@ -5,6 +5,7 @@ use capi_label_sync_api::view::Machine;
 use capi_label_sync_api::{ProviderId, TaintId};
 use jiff::Timestamp;
 
+use crate::budget::Brakes;
 use crate::{Contests, Deletions, Denials, HeadStart, Issue, LabelClock};
 
 /// The time, and what the caller remembers.
@@ -55,6 +56,9 @@ pub struct Context<'a> {
     /// When the member was first seen to have a providerID.
     #[doc(hidden)]
     pub first_seen_provided: Option<Timestamp>,
+    /// `None` when no budget is over the group.
+    #[doc(hidden)]
+    pub brakes: Option<&'a Brakes<'a>>,
 }
 
 static NO_DENIALS: Denials = Denials::new();
@@ -84,6 +88,7 @@ impl<'a> Context<'a> {
             near_miss: None,
             node_last_seen: None,
             first_seen_provided: None,
+            brakes: None,
         }
     }
 

@@ -10,6 +10,7 @@ use jiff::Timestamp;
 use super::context::Context;
 use super::room::Room;
 use super::step::Plan;
+use crate::budget::{Held, Wait};
 use crate::denial::Admission;
 use crate::{Denials, Edit, Issue, NodeChange, Resource};
 
@@ -143,6 +144,18 @@ impl<'a> Draft<'a> {
             self.hold_gate(why);
         }
         self.plan.goal.push(edit);
+    }
+
+    /// An edit that waits for its budgets. A Node that isn't known may turn out not to need it.
+    pub(super) fn hold_for_budgets(&mut self, held: Held, node_is_known: bool) {
+        let (field, key) = held.edit.field_and_key();
+        for budget in held.budgets.iter().cloned() {
+            self.note(Issue::HeldByBudget { wait: Wait::Turn, budget, field, key: key.clone() });
+        }
+        if node_is_known {
+            self.plan.goal.push(held.edit.clone());
+        }
+        self.plan.held.push(held);
     }
 
     /// An edit that the Node needs, and may have now. Says whether it goes.

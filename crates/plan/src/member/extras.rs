@@ -7,6 +7,7 @@ use capi_label_sync_api::{LabelKey, LabelValue, Taint, TaintId};
 
 use super::draft::Draft;
 use super::extra::Extra;
+use super::hold;
 use super::ledger::Book;
 use super::scene::Scene;
 use crate::head_start::after;
@@ -46,16 +47,18 @@ fn annotations(scene: &Scene<'_>, draft: &mut Draft<'_>) {
         may_be_left: true,
         is_on: &|node, key: &LabelKey| key.on(node).is_some(),
     };
-    let ledger = book.sort(scene, draft);
+    let edit = |key: &LabelKey, value: Option<&String>| Edit::Annotation(key.clone(), value.cloned());
+    let mut ledger = book.sort(scene, draft);
+    hold::extras(&mut ledger, edit, scene, draft);
     draft.plan.record.annotations = ledger.record;
     let Some(node) = scene.node.node() else { return };
     for (key, value, is_recorded) in ledger.wanted {
         if key.on(node) != Some(value) {
-            set(key, Edit::Annotation(key.clone(), Some(value.clone())), is_recorded, scene, draft);
+            set(key, edit(key, Some(value)), is_recorded, scene, draft);
         }
     }
     for key in ledger.unwanted {
-        draft.remove_or_hold_gate(Edit::Annotation(key.clone(), None));
+        draft.remove_or_hold_gate(edit(key, None));
     }
 }
 
@@ -67,17 +70,23 @@ fn taints(scene: &Scene<'_>, draft: &mut Draft<'_>) {
         may_be_left: true,
         is_on: &|node, id: &TaintId| id.on(node).is_some(),
     };
-    let ledger = book.sort(scene, draft);
+    let edit = |id: &TaintId, value: Option<&LabelValue>| match value {
+        Some(value) => {
+            Edit::Taint(Taint { key: id.key.clone(), value: value.clone(), effect: id.effect }, None)
+        }
+        None => Edit::Untaint(id.clone()),
+    };
+    let mut ledger = book.sort(scene, draft);
+    hold::extras(&mut ledger, edit, scene, draft);
     draft.plan.record.taints = ledger.record;
     let Some(node) = scene.node.node() else { return };
     for (id, value, is_recorded) in ledger.wanted {
         if id.on(node) != Some(value.as_str()) {
-            let taint = Taint { key: id.key.clone(), value: value.clone(), effect: id.effect };
-            set(id, Edit::Taint(taint, None), is_recorded, scene, draft);
+            set(id, edit(id, Some(value)), is_recorded, scene, draft);
         }
     }
     for id in ledger.unwanted {
-        draft.remove_or_hold_gate(Edit::Untaint(id.clone()));
+        draft.remove_or_hold_gate(edit(id, None));
     }
 }
 

@@ -6,6 +6,7 @@ use capi_label_sync_api::{LabelKey, LabelValue};
 use super::context::Context;
 use super::decide::{Decision, Decisions, Fate};
 use super::draft::Draft;
+use super::hold;
 use super::scene::{MAX_KEYS_FROM_NODE, Scene};
 use crate::head_start::{after, core_copies};
 use crate::refusal::{forbidden, is_control_plane_role};
@@ -55,7 +56,7 @@ pub(super) fn strays(scene: &Scene<'_>, decisions: &Decisions, draft: &mut Draft
         pruned.sort_by_key(|key| !key.is_restricted());
     }
     for edit in pruned.into_iter().take(MAX_KEYS_FROM_NODE).map(|key| Edit::Label(key.clone(), None)) {
-        if draft.remove_or_hold_gate(edit.clone()) {
+        if hold::proceed_on_node(scene, &edit, draft) && draft.remove_or_hold_gate(edit.clone()) {
             draft.plan.unconditional.edits.push(edit);
         }
     }
@@ -115,6 +116,7 @@ impl NodeLabel<'_> {
             if let Some(last) = on_machine
                 && on_node != Some(last)
                 && machine.claimed_labels.contains(key)
+                && !hold::would_hold(scene, &edit(last))
                 && (!self.core_copies || self.proceed_or_await_core(true, draft))
             {
                 draft.plan.overrides_core |= draft.write_sparing_gate(edit(last));

@@ -1,8 +1,8 @@
 //! The plan for one member of a group: a Machine and its Node, or one Node of a pool without Machines.
 //!
 //! `next` runs the steps. `decide` says what should become of each label, and `machine` and `labels` turn that
-//! into the next write to each side. `ledger` and `extras` do the same for annotations and taints. Every Node
-//! edit passes through `Draft`, which holds it back or lets it go.
+//! into the next write to each side. `ledger` and `extras` do the same for annotations and taints. `hold` keeps back
+//! what a budget has yet to let go. Every Node edit passes through `Draft`, which defers it or lets it go.
 
 mod attribution;
 mod context;
@@ -11,6 +11,7 @@ mod draft;
 mod extra;
 mod extras;
 mod given;
+mod hold;
 mod identity;
 mod labels;
 mod ledger;

@@ -5,7 +5,7 @@ use super::draft::Draft;
 use super::identity::Member;
 use super::scene::Scene;
 use super::step::Plan;
-use super::{decide, extras, labels, machine, no_node};
+use super::{decide, extras, hold, labels, machine, no_node};
 use crate::{GroupPlan, Issue, NodeLookup, digest};
 
 /// The next safe writes for one member, and why the rest waits.
@@ -18,9 +18,10 @@ pub fn plan(group: &GroupPlan, member: Member<'_>, node: NodeLookup<'_>, context
         let scene = Scene { group, machine, node, record, context };
         let decisions = decide::labels(&scene, &mut draft);
         extras::plan(&scene, &mut draft);
-        labels::plan(&scene, &decisions, &mut draft);
-        labels::strays(&scene, &decisions, &mut draft);
-        machine::plan(&scene, &decisions, &mut draft);
+        let for_now = hold::labels(&scene, &decisions, &mut draft);
+        labels::plan(&scene, &for_now, &mut draft);
+        labels::strays(&scene, &for_now, &mut draft);
+        machine::plan(&scene, &for_now, &mut draft);
         if scene.is_stranded() {
             draft.note(Issue::Stranded);
         }
@@ -41,7 +42,18 @@ pub fn plan(group: &GroupPlan, member: Member<'_>, node: NodeLookup<'_>, context
     let mut plan = draft.finish(node.node());
     let paused = group.paused_for(machine);
     if paused.is_some() || group.is_frozen() {
-        let Plan { goal, labels, outcome, reboot_pending, sides_differ, denied, awaited_policy, .. } = plan;
+        let Plan {
+            goal,
+            labels,
+            outcome,
+            reboot_pending,
+            sides_differ,
+            denied,
+            awaited_policy,
+            held,
+            passing,
+            ..
+        } = plan;
         let record = record.cloned().unwrap_or_default();
         plan = Plan {
             goal,
@@ -51,6 +63,8 @@ pub fn plan(group: &GroupPlan, member: Member<'_>, node: NodeLookup<'_>, context
             reboot_pending,
             denied,
             awaited_policy,
+            held,
+            passing,
             sides_differ,
             ..Plan::default()
         };

@@ -6,6 +6,7 @@ use capi_label_sync_api::record::Record;
 use capi_label_sync_api::{LabelKey, LabelValue, Name, TaintId};
 use jiff::Timestamp;
 
+use crate::budget::Held;
 use crate::group::HintKey;
 use crate::{Class, Edit, Issue, MachineChange, NodeChange, Source};
 
@@ -51,6 +52,11 @@ pub struct Plan {
     /// Why the member keeps keys of its own from a policy that is not here.
     #[doc(hidden)]
     pub awaited_policy: Option<Issue>,
+    /// The edits that wait for a budget.
+    #[doc(hidden)]
+    pub held: Vec<Held>,
+    /// Those that are past their budgets, and not on the Node yet.
+    pub(crate) passing: Vec<Held>,
     /// A label that we look after is one thing on the Node and another on the Machine.
     pub(crate) sides_differ: bool,
 }

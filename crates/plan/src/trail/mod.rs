@@ -16,5 +16,5 @@ mod words;
 
 pub use self::drift::{Drifts, RepeatedDrift};
 pub use self::journal::{Journal, is_under_way};
-pub use self::witness::{GroupMemory, Sighting, Witness};
+pub use self::witness::{GroupMemory, Past, Sighting, Witness};
 pub use self::words::{change_in_words, edits_in_words, key_in_words, source_in_words};

@@ -8,7 +8,7 @@ use capi_label_sync_api::record::Record;
 use jiff::Timestamp;
 
 use super::holdings::{Holding, Holdings, wanted};
-use crate::{Attribution, Edit, Issue, KeyChange, NodeKey, Source, after};
+use crate::{Attribution, Edit, GroupPlan, Issue, KeyChange, NodeKey, Source, after};
 
 /// How long a change that is no longer wanted can still arrive, by a write under way or from core's cache.
 const LATE_ARRIVAL: Duration = Duration::from_secs(30);
@@ -130,7 +130,7 @@ impl NodeStory {
 
     fn take_arrivals(&mut self, view: Attribution<'_>, now: Timestamp) -> Vec<(KeyChange, Cause)> {
         let mut arrivals = Vec::new();
-        for expected in std::mem::take(&mut self.expected) {
+        for mut expected in std::mem::take(&mut self.expected) {
             if expected.unwanted_since.is_some_and(|since| after(since, LATE_ARRIVAL) <= now) {
                 continue;
             }
@@ -140,6 +140,10 @@ impl NodeStory {
                 self.hold(key, value, source);
                 arrivals.push((expected.change, expected.cause));
             } else if value == old.as_deref() {
+                self.expected.push(expected);
+            } else if new.is_none() && expected.unwanted_since.is_none() {
+                // It is still to go, for the same cause, whatever value it has by now.
+                expected.change.old = value.map(str::to_owned);
                 self.expected.push(expected);
             }
         }
@@ -200,7 +204,7 @@ impl NodeStory {
             if self.expected.iter().any(|expected| expected.is_for(&change)) {
                 continue;
             }
-            let cause = self.cause_of(&change, view, is_edited);
+            let cause = self.cause_of((&change.key, change.new.as_deref()), view.record, is_edited);
             // With no record of a key, only we remember that it was the Machine's own.
             if change.new.is_none()
                 && change.source == Source::Template
@@ -212,12 +216,27 @@ impl NodeStory {
         }
     }
 
-    fn cause_of(&self, change: &KeyChange, view: Attribution<'_>, is_edited: bool) -> Cause {
-        match (self.holdings.get(&change.key), &change.new) {
-            _ if self.is_new => Cause::FirstSync,
-            (Some(held), Some(new)) if held.value == *new => Cause::Drift,
+    /// Why the Node is to get this value, asked before the plan that wants it has been observed.
+    pub(super) fn cause(
+        &self,
+        (key, new): (&NodeKey, Option<&str>),
+        group: &GroupPlan,
+        record: &Record,
+    ) -> Cause {
+        let is_wanted = |it: &&Expected| {
+            it.unwanted_since.is_none() && it.change.key == *key && it.change.new.as_deref() == new
+        };
+        let is_edited = self.inputs != Some(group.report_digests());
+        let known = self.expected.iter().find(is_wanted);
+        known.map_or_else(|| self.cause_of((key, new), record, is_edited), |expected| expected.cause)
+    }
+
+    fn cause_of(&self, (key, new): (&NodeKey, Option<&str>), record: &Record, is_edited: bool) -> Cause {
+        match (self.holdings.get(key), new) {
+            _ if self.is_new && !is_edited => Cause::FirstSync,
+            (Some(held), Some(new)) if held.value == new => Cause::Drift,
             // A label that was pruned before has come back.
-            (None, None) if !is_edited && !is_recorded(view.record, &change.key) => Cause::Drift,
+            (None, None) if !is_edited && !is_recorded(record, key) => Cause::Drift,
             _ => Cause::Edit,
         }
     }

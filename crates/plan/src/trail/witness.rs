@@ -4,13 +4,15 @@ use std::sync::Arc;
 
 use capi_label_sync_api::record::Record;
 use capi_label_sync_api::report::ReportStatus;
+use capi_label_sync_api::view::Node;
 use jiff::Timestamp;
 
 use super::drift::Repairs;
 use super::holdings::{self, Holdings};
 use super::node_story::{Cause, NodeStory};
 use crate::digest::hex;
-use crate::{Attribution, GroupPlan, KeyChange, NodeLookup, Plan};
+use crate::nodes::OVERDUE;
+use crate::{Attribution, Edit, GroupPlan, KeyChange, NodeLookup, Plan, after};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Sighting {
@@ -25,8 +27,8 @@ pub enum Sighting {
 pub struct GroupMemory {
     /// The report that the controller found, if it had every Node in sync.
     synced: Option<Box<ReportStatus>>,
-    /// Every member that the controller found has been planned.
-    has_begun: bool,
+    /// When every member that the controller found had been planned.
+    begun: Option<Timestamp>,
     holdings: Arc<Holdings>,
 }
 
@@ -37,8 +39,8 @@ impl GroupMemory {
     }
 
     /// From now on, a member that appears has a new Node.
-    pub fn begin(&mut self) {
-        self.has_begun = true;
+    pub fn begin(&mut self, now: Timestamp) {
+        self.begun.get_or_insert(now);
     }
 
     fn story_of_old_node(&self, view: Attribution<'_>) -> NodeStory {
@@ -68,7 +70,54 @@ pub struct Witness {
     repairs: Repairs,
 }
 
+/// What a witness knows before the next plan.
+#[derive(Clone, Copy, Debug)]
+pub struct Past<'a> {
+    state: &'a State,
+    memory: &'a GroupMemory,
+}
+
+impl Past<'_> {
+    /// Whether an edit repairs drift, or is part of a new Node's first sync. In doubt, it is neither.
+    pub(crate) fn excuses(
+        self,
+        edit: &Edit,
+        (group, node, record): (&GroupPlan, &Node, &Record),
+        now: Timestamp,
+    ) -> bool {
+        let Some((key, new)) = edit.on_node() else { return false };
+        let cause = match self.state {
+            State::Following(story) if story.is_of(&node.uid) => story.cause((&key, new), group, record),
+            State::Following(_) | State::Awaited => Cause::FirstSync,
+            State::Unplanned if self.memory.begun.is_some() => Cause::FirstSync,
+            State::Unplanned | State::Inherited => Cause::Edit,
+        };
+        match cause {
+            Cause::Edit => false,
+            Cause::Drift => true,
+            Cause::FirstSync => self.has_just_registered(node, now),
+        }
+    }
+
+    /// A member can be new to us and have an old Node, as after a move.
+    fn has_just_registered(self, node: &Node, now: Timestamp) -> bool {
+        let both = node.created.zip(self.memory.begun);
+        both.is_some_and(|(created, begun)| {
+            created.as_second() >= begun.as_second() && after(created, OVERDUE) > now
+        })
+    }
+}
+
 impl Witness {
+    pub fn past<'a>(&'a self, memory: &'a GroupMemory) -> Past<'a> {
+        Past { state: &self.state, memory }
+    }
+
+    /// Whether it has seen the member's Node.
+    pub fn is_following(&self) -> bool {
+        matches!(self.state, State::Following(_))
+    }
+
     /// Takes every plan of the member, with the Node and the stored record that it was made from.
     pub fn observe(
         &mut self,
@@ -78,7 +127,7 @@ impl Witness {
         now: Timestamp,
     ) -> Vec<Sighting> {
         if matches!(self.state, State::Unplanned) {
-            self.state = if memory.has_begun { State::Awaited } else { State::Inherited };
+            self.state = if memory.begun.is_some() { State::Awaited } else { State::Inherited };
         }
         let node = match node {
             NodeLookup::Found(node) => node,

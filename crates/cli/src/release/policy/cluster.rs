@@ -7,6 +7,7 @@ use capi_label_sync_access::{Error, Management, Workload};
 use capi_label_sync_api::record::{PolicyRef, Record};
 use capi_label_sync_api::view::{Machine, Node, Report};
 use capi_label_sync_api::{GroupKind, Name, Namespace, Uid};
+use capi_label_sync_plan::budget::Catalog;
 use capi_label_sync_plan::{
     Context, GroupPlan, HeadStart, Issue, LinkFault, MachineChange, Member, NodeChange, NodeLookup, Nodes,
     Precondition, mark_released, release_obstacle, take_back,
@@ -78,7 +79,7 @@ impl PolicyRelease {
     pub(super) async fn advance(
         &mut self,
         management: &Management,
-        fleet: &Fleet,
+        (fleet, catalog): (&Fleet, &Catalog),
         is_last: bool,
     ) -> Option<Timestamp> {
         let inventory = &fleet.inventory;
@@ -91,8 +92,11 @@ impl PolicyRelease {
 
         let mut again = None;
         for &(ref group, report) in &holdings::groups(fleet, &self.namespace, &self.name) {
-            let steps = self.steps(fleet, group, report, nodes.as_ref());
-            if steps.is_empty() {
+            let paced = holdings::paced(fleet, (group, report), &self.policy, catalog);
+            let steps = self.steps(fleet, (group, report), nodes.as_ref(), paced.is_some());
+            if let Some(note) = paced {
+                self.kept.insert(note);
+            } else if steps.is_empty() {
                 self.note_what_stays(fleet, group, report);
             }
             let writes = stream::iter(&steps).map(|step| step.write(management, self.observer.workload()));
@@ -114,12 +118,13 @@ impl PolicyRelease {
         }
     }
 
+    /// Under a budget they only mark the keys.
     fn steps<'a>(
         &self,
         fleet: &'a Fleet,
-        group: &'a GroupPlan,
-        report: Option<&'a Report>,
+        (group, report): (&'a GroupPlan, Option<&'a Report>),
         nodes: Result<&'a Nodes, &'a LinkFault>,
+        is_paced: bool,
     ) -> Vec<Step<'a>> {
         let pool = report.and_then(|it| Some((it, holdings::pool_record(group, it, &self.policy)?)));
         let mut steps = Vec::new();
@@ -131,12 +136,16 @@ impl PolicyRelease {
                 (Member::Machine(Machine { record: Ok(record), written, .. }), _)
                     if holdings::names(record, &self.policy) =>
                 {
-                    steps.extend(self.step(group, member, node, &group.dated(record, *written)).err());
+                    steps.extend(
+                        self.step(group, (member, node), &group.dated(record, *written), is_paced).err(),
+                    );
                 }
-                (Member::Instance(_), Some((_, record))) => match self.step(group, member, node, record) {
-                    Ok(needed) => pool_needs.extend(needed),
-                    Err(step) => pool_steps.push(step),
-                },
+                (Member::Instance(_), Some((_, record))) => {
+                    match self.step(group, (member, node), record, is_paced) {
+                        Ok(needed) => pool_needs.extend(needed),
+                        Err(step) => pool_steps.push(step),
+                    }
+                }
                 _ => {}
             }
         }
@@ -149,7 +158,7 @@ impl PolicyRelease {
                 pool_steps = vec![Step::Stuck(Note::of_issue(name_of(group), &Issue::Paused(paused)))];
             } else if let Some(marked) = mark_released(&record, &self.policy) {
                 pool_steps = vec![Step::PoolRecord(report, marked)];
-            } else if pool_steps.is_empty() {
+            } else if pool_steps.is_empty() && !is_paced {
                 let mut left = record.clone();
                 left.retain(|entry| !entry.is_from(&self.policy));
                 pool_needs.retain(|entry| entry.is_from(&self.policy));
@@ -166,9 +175,9 @@ impl PolicyRelease {
     fn step<'a>(
         &self,
         group: &GroupPlan,
-        member: Member<'a>,
-        node: NodeLookup<'a>,
+        (member, node): (Member<'a>, NodeLookup<'a>),
         record: &Record,
+        is_paced: bool,
     ) -> Result<Record, Step<'a>> {
         let machine = member.machine();
         if let Some(issue) = release_obstacle(group, machine, node) {
@@ -176,6 +185,9 @@ impl PolicyRelease {
         }
         if let Some((machine, record)) = machine.zip(mark_released(record, &self.policy)) {
             return Err(Step::Machine(machine, MachineChange::Patch { remove: Vec::new(), record }));
+        }
+        if is_paced {
+            return Ok(record.clone());
         }
         let mut context = Context::at(Timestamp::now());
         context.head_start = self.head_start;

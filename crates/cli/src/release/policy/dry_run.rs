@@ -4,6 +4,7 @@ use capi_label_sync_access::Management;
 use capi_label_sync_api::record::PolicyRef;
 use capi_label_sync_api::view::Machine;
 use capi_label_sync_api::{GroupKind, Name, Namespace};
+use capi_label_sync_plan::budget::Catalog;
 use capi_label_sync_plan::{Context, Issue, Member};
 use jiff::Timestamp;
 
@@ -14,7 +15,7 @@ use crate::release::outcome::{ClusterOutcome, Note, name_of};
 
 pub(super) async fn forecast(
     management: &Management,
-    fleet: &Fleet,
+    (fleet, catalog): (&Fleet, &Catalog),
     (namespace, name): (Namespace, Name),
     policy: &PolicyRef,
 ) -> ClusterOutcome {
@@ -25,6 +26,7 @@ pub(super) async fn forecast(
     outcome.undone = holdings::lost(fleet, &namespace, &name, policy);
     for (group, report) in &holdings::groups(fleet, &namespace, &name) {
         let pool = report.and_then(|report| holdings::pool_record(group, report, policy));
+        outcome.kept.extend(holdings::paced(fleet, (group, *report), policy, catalog));
         for member in inventory.members(group) {
             let record = match (member, &pool) {
                 (Member::Machine(Machine { record: Ok(record), written, .. }), _)

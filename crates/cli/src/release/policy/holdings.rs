@@ -5,10 +5,12 @@ use std::collections::BTreeSet;
 use capi_label_sync_api::record::{PolicyRef, Record};
 use capi_label_sync_api::view::Report;
 use capi_label_sync_api::{Name, Namespace};
-use capi_label_sync_plan::{GroupPlan, Membership};
+use capi_label_sync_plan::{GroupPlan, Member, Membership};
 
 use crate::fleet::Fleet;
+use crate::release::budgets;
 use crate::release::outcome::{Note, name_of};
+use capi_label_sync_plan::budget::Catalog;
 
 pub(super) fn names(record: &Record, policy: &PolicyRef) -> bool {
     record.entries().any(|entry| entry.is_from(policy))
@@ -54,4 +56,18 @@ pub(super) fn left_in(mut record: Record, group: &GroupPlan, policy: &PolicyRef)
     let taints = record.taints.keys().chain(record.restart_taints.keys()).map(|id| &id.key);
     let keys = record.labels.keys().chain(record.annotations.keys()).chain(taints);
     keys.map(|key| Note::left_to_controller(name_of(group), key)).collect()
+}
+
+/// What to say of a group that has keys of the policy under a budget.
+pub(super) fn paced(
+    fleet: &Fleet,
+    (group, report): (&GroupPlan, Option<&Report>),
+    policy: &PolicyRef,
+    catalog: &Catalog,
+) -> Option<Note> {
+    let machines = fleet.inventory.members(group).into_iter().filter_map(Member::machine);
+    let mut records = machines.map(|machine| machine.record.clone()).chain(report.map(Report::record));
+    let budget = budgets::over(group, report, catalog).into_iter().min_by_key(|budget| !budget.stopped)?;
+    let has_keys = records.any(|record| record.is_ok_and(|record| names(&record, policy)));
+    has_keys.then(|| Note::left_to_budget(name_of(group), &budget))
 }

@@ -9,11 +9,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Result, ensure};
 use capi_label_sync_access::Failure;
 use capi_label_sync_api::record::PolicyRef;
+use capi_label_sync_plan::budget::Catalog;
 use capi_label_sync_plan::{HeadStart, Kind};
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
 
 use self::cluster::PolicyRelease;
+use super::budgets;
 use super::outcome::ClusterOutcome;
 use super::round::{CLUSTERS_AT_ONCE, MAX_ROUNDS};
 use super::target::{Clusters, narrowed};
@@ -59,6 +61,10 @@ fn concerned(fleet: &Fleet, scope: &Scope, policy: &PolicyRef) -> Result<(Cluste
     Ok((narrowed(clusters, scope.cluster.as_ref())?, notes))
 }
 
+async fn budgets_of(fleet: &Fleet, scope: &Scope) -> Result<Catalog> {
+    budgets::read(scope, fleet.groups.iter().filter_map(|group| group.report.as_ref())).await
+}
+
 pub(super) async fn forecast(
     scope: &Scope,
     policy: &PolicyRef,
@@ -67,7 +73,9 @@ pub(super) async fn forecast(
     let fleet = Fleet::read(scope).await?;
     let (clusters, remarks) = concerned(&fleet, scope, policy)?;
     notes.extend(remarks);
-    let forecasts = stream::iter(clusters).map(|it| dry_run::forecast(&scope.management, &fleet, it, policy));
+    let catalog = budgets_of(&fleet, scope).await?;
+    let forecasts =
+        stream::iter(clusters).map(|it| dry_run::forecast(&scope.management, (&fleet, &catalog), it, policy));
     Ok(forecasts.buffered(CLUSTERS_AT_ONCE).collect().await)
 }
 
@@ -88,9 +96,10 @@ pub(super) async fn release(
             let release = PolicyRelease::new(policy, &namespace, &name, head_start);
             clusters.entry((namespace, name)).or_insert(release);
         }
+        let catalog = budgets_of(&fleet, scope).await?;
         let mut again = None;
         for cluster in clusters.values_mut() {
-            again = again.max(cluster.advance(&scope.management, &fleet, remaining == 0).await);
+            again = again.max(cluster.advance(&scope.management, (&fleet, &catalog), remaining == 0).await);
         }
         let Some(at) = again else { break };
         tokio::time::sleep(at.duration_since(Timestamp::now()).try_into().unwrap_or_default()).await;

@@ -6,23 +6,6 @@ use jiff::Timestamp;
 
 use crate::engine::ids::{GroupKey, MemberId};
 
-/// When something wants to happen.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Due {
-    No,
-    At(Timestamp),
-    Now,
-}
-
-impl Due {
-    pub fn not_before(earliest: Option<Timestamp>, now: Timestamp) -> Self {
-        match earliest {
-            Some(at) if at > now => Self::At(at),
-            _ => Self::Now,
-        }
-    }
-}
-
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Timer {
     Member(MemberId),
@@ -75,7 +58,11 @@ impl Agenda {
     }
 
     pub fn wake_at(&self) -> Option<Timestamp> {
-        if self.members.is_empty() { self.next_timer() } else { Some(Timestamp::UNIX_EPOCH) }
+        if self.members.is_empty() && self.groups.is_empty() {
+            self.next_timer()
+        } else {
+            Some(Timestamp::UNIX_EPOCH)
+        }
     }
 
     fn next_timer(&self) -> Option<Timestamp> {
@@ -95,6 +82,10 @@ impl Agenda {
                 Timer::Lanes => {}
             }
         }
+    }
+
+    pub fn has_marked_members(&self) -> bool {
+        !self.members.is_empty()
     }
 
     pub fn take_member(&mut self) -> Option<MemberId> {

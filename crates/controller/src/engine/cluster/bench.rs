@@ -1,6 +1,7 @@
 //! Stands in for the engine in the tests of a Cluster's parts.
 
 use capi_label_sync_api::report::Reporter;
+use capi_label_sync_plan::budget::Catalog;
 use capi_label_sync_plan::{Deletions, Inventory, Object};
 
 use super::env::Env;
@@ -17,6 +18,7 @@ pub struct Bench {
     outbox: Outbox,
     signature: Signature,
     deletions: Deletions,
+    budgets: Catalog,
     reports: Reports,
 }
 
@@ -28,12 +30,13 @@ impl Bench {
             outbox: Outbox::default(),
             signature: Signature::new(Reporter::default()),
             deletions: Deletions::new(Deletions::DEFAULT_GRACE),
+            budgets: Catalog::default(),
             reports: Reports::new(1),
         }
     }
 
     pub fn at(&mut self, milliseconds: i64) -> Env<'_> {
-        let Self { settings, inventory, outbox, signature, deletions, reports } = self;
-        Env { now: at(milliseconds), settings, signature, deletions, inventory, reports, outbox }
+        let Self { settings, inventory, outbox, signature, deletions, budgets, reports } = self;
+        Env { now: at(milliseconds), settings, signature, deletions, inventory, budgets, reports, outbox }
     }
 }

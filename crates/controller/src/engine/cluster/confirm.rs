@@ -3,8 +3,8 @@
 use capi_label_sync_access::Failure;
 use jiff::Timestamp;
 
-use super::agenda::Due;
-use super::failures::Failures;
+use crate::engine::due::Due;
+use crate::engine::failures::Failures;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 enum State {

@@ -1,5 +1,6 @@
 //! What a Cluster borrows from the engine for one step.
 
+use capi_label_sync_plan::budget::Catalog;
 use capi_label_sync_plan::{Deletions, Inventory};
 use jiff::Timestamp;
 
@@ -15,6 +16,7 @@ pub struct Env<'a> {
     pub signature: &'a Signature,
     pub deletions: &'a Deletions,
     pub inventory: &'a Inventory,
+    pub budgets: &'a Catalog,
     pub reports: &'a Reports,
     pub outbox: &'a mut Outbox,
 }

@@ -7,8 +7,8 @@ use capi_label_sync_api::TaintId;
 use capi_label_sync_plan::after;
 use jiff::Timestamp;
 
-use super::agenda::Due;
 use super::notice::hold_expired;
+use crate::engine::due::Due;
 use crate::engine::event::Notice;
 
 /// Nodes that reboot together have their holds run out together, and share one Event.

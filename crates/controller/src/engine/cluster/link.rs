@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use capi_label_sync_access::NodeEvent;
 use capi_label_sync_api::view::Node;
 use capi_label_sync_api::{Name, ProviderId};
+use capi_label_sync_plan::budget::Sight;
 use capi_label_sync_plan::{Gates, Inventory, LinkFault, LinkFaultKind, Nodes};
 
 use crate::engine::cache::Floors;
@@ -54,6 +55,14 @@ impl Link {
 
     pub fn is_connecting(&self) -> bool {
         matches!(self.state, State::Connecting)
+    }
+
+    pub fn sight(&self) -> Sight {
+        match self.state {
+            State::Connecting => Sight::Connecting,
+            State::Up(_) => Sight::Up,
+            State::Down(_) => Sight::Down,
+        }
     }
 
     pub fn nodes(&self) -> Result<&Nodes, &LinkFault> {

@@ -14,7 +14,6 @@ mod bench;
 mod confirm;
 mod env;
 mod expiries;
-mod failures;
 mod group;
 mod lane;
 mod link;
@@ -33,6 +32,7 @@ use capi_label_sync_access::{Failure, NodeEvent};
 use capi_label_sync_api::record::{Record, RecordError};
 use capi_label_sync_api::view::{Machine, Node, Report};
 use capi_label_sync_api::{GroupId, Name, Uid};
+use capi_label_sync_plan::budget::{BudgetId, Lobby, Pacer, Sight};
 use capi_label_sync_plan::{Gates, Inventory};
 use jiff::Timestamp;
 
@@ -63,6 +63,8 @@ pub struct ClusterState {
     gates: Gates,
     /// A Node or a Machine has changed since the gates were counted.
     are_gates_stale: bool,
+    /// As last told to the budgets.
+    sight: Sight,
 }
 
 impl ClusterState {
@@ -76,6 +78,7 @@ impl ClusterState {
             gauges: None,
             gates: Gates::default(),
             are_gates_stale: false,
+            sight: Sight::Connecting,
             key,
             uid,
             epoch,
@@ -165,6 +168,11 @@ impl ClusterState {
             }
             effort += self.roster.effort(&id);
         }
+        if std::mem::replace(&mut self.sight, self.link.sight()) != self.sight
+            && !self.pacer().progress().is_empty()
+        {
+            env.outbox.note_pacing_change();
+        }
         let are_gates_stale = std::mem::take(&mut self.are_gates_stale);
         if are_gates_stale {
             self.count_gates(env.inventory);
@@ -180,6 +188,36 @@ impl ClusterState {
         }
     }
 
+    pub fn is_being_planned(&self) -> bool {
+        self.agenda.has_marked_members()
+    }
+
+    pub fn is_connecting(&self) -> bool {
+        self.link.is_connecting()
+    }
+
+    pub fn pacer(&self) -> &Pacer<MemberId> {
+        self.roster.pacer()
+    }
+
+    /// Another process has begun a change here under this budget.
+    pub fn resume(&mut self, budget: &BudgetId) {
+        self.roster.resume(budget);
+    }
+
+    /// Lets Nodes go as far as their budgets have room, and returns when to look again.
+    pub fn pace(&mut self, lobby: &mut Lobby, env: &mut Env<'_>) -> Option<Timestamp> {
+        // A Node that has just broken may not have been counted yet.
+        if self.is_being_planned() {
+            return Some(env.now);
+        }
+        let again = self.roster.pace(self.link.sight(), lobby, &mut self.agenda, env);
+        if !self.link.is_connecting() {
+            self.send_gauges(env);
+        }
+        again
+    }
+
     fn count_gates(&mut self, inventory: &Inventory) {
         let gates = self.link.gates(inventory);
         if gates.unclaimed != self.gates.unclaimed {
@@ -193,6 +231,7 @@ impl ClusterState {
             out_of_sync: self.roster.out_of_sync(),
             gated: self.gates.held,
             reachable: self.link.nodes().is_ok(),
+            held: self.pacer().held().try_into().unwrap_or(u32::MAX),
         };
         if self.gauges != Some(gauges) {
             self.gauges = Some(gauges);

@@ -7,10 +7,10 @@ use capi_label_sync_api::report::{Change, ReportStatus};
 use capi_label_sync_plan::after;
 use jiff::Timestamp;
 
-use super::agenda::Due;
-use super::failures::Failures;
 use super::notice::{self, Wants};
+use crate::engine::due::Due;
 use crate::engine::event::Notice;
+use crate::engine::failures::Failures;
 
 const PERIOD: Duration = Duration::from_secs(1);
 /// Writes that start or end a change may run this far ahead of one a period. A reader who sees `Synced`

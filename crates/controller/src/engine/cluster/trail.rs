@@ -34,7 +34,11 @@ impl Trail {
         }
     }
 
-    pub fn memory(&mut self) -> &mut GroupMemory {
+    pub fn memory(&self) -> &GroupMemory {
+        &self.memory
+    }
+
+    pub fn memory_mut(&mut self) -> &mut GroupMemory {
         &mut self.memory
     }
 

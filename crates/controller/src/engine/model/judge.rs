@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use capi_label_sync_api::view::{Machine, Node};
 use capi_label_sync_api::{LabelKey, LabelValue, TaintId, Uid};
 
+use super::bound::Bound;
+
 /// The deployments' selectors need a Machine to lack this key. They also need their templates' `pool=gpu`.
 pub(super) const UNSELECTED: &str = "example.com/unselected";
 
@@ -21,6 +23,7 @@ pub(super) struct Judge {
     pub withdrawn: BTreeMap<LabelKey, u32>,
     /// Keys that are wanted, and were so before anything that a cache may be missing.
     pub established: Vec<LabelKey>,
+    pub bound: Option<Bound>,
     /// The least value that each Node may still be given for each key.
     least: BTreeMap<(Uid, LabelKey), u32>,
 }
@@ -83,6 +86,9 @@ impl Judge {
                 number(value).unwrap_or_else(|| panic!("{writer} wrote the refused {key}={value} on {name}"));
             assert!(value >= *least, "no flap: {writer} took {key} on {name} back to {value}");
             *least = value;
+        }
+        if let Some(bound) = &mut self.bound {
+            bound.node_written(old, writer == "core", &before, &after);
         }
         if old.is_gated() && !new.is_gated() {
             let missing: Vec<_> = self.established.iter().filter(|key| !after.contains_key(*key)).collect();

@@ -1,8 +1,10 @@
 //! The engine against a model of the servers and of core, in simulated time.
 //!
 //! Watch events and requests are delayed, fail and get lost, watches list again, and the engine is restarted.
-//! `operator` makes the edits, and `judge` checks the promises on every write.
+//! `operator` makes the edits, and `judge` checks the promises on every write. `bound` is a budget's.
 
+mod bound;
+mod budget;
 mod core;
 mod judge;
 mod operator;
@@ -29,35 +31,57 @@ fn seeds() -> std::ops::Range<u64> {
 fn random_edits_and_faults_keep_the_promises() {
     for seed in seeds() {
         println!("seed {seed}");
-        let mut model = Model::new(seed, 3);
-        let mut operator = Operator::default();
-        for _ in 0..60 {
-            operator.act(&mut model);
-            let pause = [0, 20, 300, 1500][model.rng.usize(..4)];
-            model.run_for(Duration::from_millis(pause));
-        }
-        operator.let_core_deliver(&mut model);
-        operator.ask_for_denied_keys(&mut model.servers, true);
-        model.calm_down();
-        model.run_for(Duration::from_secs(10));
-        operator.assert_delivered(&model);
-        let status = model.servers.reports["md-live-md"].status.as_ref().unwrap();
-        let obstacles: Vec<_> =
-            status.obstacles.iter().map(|it| (it.reason.as_str(), it.key.as_deref())).collect();
-        assert_eq!(obstacles, [("Denied", Some(DENIED_ON_MACHINES)), ("Denied", Some(DENIED_ON_NODES))]);
-
-        operator.ask_for_denied_keys(&mut model.servers, false);
-        model.run_for(Duration::from_secs(10));
-        assert!(model.servers.reports_are_fresh_and_synced(), "{:#?}", model.servers.reports);
-        let refusals = &model.servers.reports["md-live-md"].status.as_ref().unwrap().refusals;
-        assert!(refusals.iter().any(|it| it.reason == "UsedBySelector"), "no selector's key was offered");
-
-        let writes = model.writes;
-        model.run_for(Duration::from_secs(30));
-        model.restart();
-        model.run_for(Duration::from_secs(10));
-        assert_eq!(model.writes, writes, "a quiet period and a restart write nothing");
+        edit_at_random(&mut Model::new(seed, 3));
     }
+}
+
+#[test]
+fn under_a_budget_they_keep_its_bound_too() {
+    let mut counted = 0;
+    for seed in seeds() {
+        println!("seed {seed}");
+        let mut model = Model::new(seed, 4);
+        model.put_under_budget();
+        edit_at_random(&mut model);
+        let status = model.servers.budget.as_ref().unwrap().status.as_ref().unwrap();
+        assert_eq!((status.clusters_under_way, status.counts.nodes_changing), (0, 0), "{status:#?}");
+        counted += model.servers.judge.bound.as_ref().unwrap().counted;
+    }
+    assert!(counted > 0, "no change was one that a budget holds");
+}
+
+fn edit_at_random(model: &mut Model) {
+    let mut operator = Operator::default();
+    for _ in 0..60 {
+        operator.act(model);
+        model.disturb_budget();
+        let pause = [0, 20, 300, 1500][model.rng.usize(..4)];
+        model.run_for(Duration::from_millis(pause));
+    }
+    if model.servers.budget.is_some() {
+        operator.wait_for_synced(model);
+    }
+    operator.let_core_deliver(model);
+    operator.ask_for_denied_keys(&mut model.servers, true);
+    model.calm_down();
+    model.run_for(Duration::from_secs(10));
+    operator.assert_delivered(model);
+    let status = model.servers.reports["md-live-md"].status.as_ref().unwrap();
+    let obstacles: Vec<_> =
+        status.obstacles.iter().map(|it| (it.reason.as_str(), it.key.as_deref())).collect();
+    assert_eq!(obstacles, [("Denied", Some(DENIED_ON_MACHINES)), ("Denied", Some(DENIED_ON_NODES))]);
+
+    operator.ask_for_denied_keys(&mut model.servers, false);
+    model.run_for(Duration::from_secs(10));
+    assert!(model.servers.reports_are_fresh_and_synced(), "{:#?}", model.servers.reports);
+    let refusals = &model.servers.reports["md-live-md"].status.as_ref().unwrap().refusals;
+    assert!(refusals.iter().any(|it| it.reason == "UsedBySelector"), "no selector's key was offered");
+
+    let writes = model.writes;
+    model.run_for(Duration::from_secs(30));
+    model.restart();
+    model.run_for(Duration::from_secs(10));
+    assert_eq!(model.writes, writes, "a quiet period and a restart write nothing");
 }
 
 #[test]

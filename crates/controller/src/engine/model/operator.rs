@@ -116,6 +116,11 @@ impl Operator {
             set(&mut self.policy_labels, key, value);
             return self.put_policy(servers);
         }
+        if let Some((bound, value)) =
+            servers.judge.bound.as_mut().zip(value).filter(|_| home == Home::Template)
+        {
+            bound.from_template.insert((key.clone(), value.to_string().parse().unwrap()));
+        }
         let mut groups =
             [servers.group(&Kind::MachineDeployment, "live-md"), servers.group(&Kind::MachinePool, "pool")];
         for group in &mut groups {
@@ -148,11 +153,12 @@ impl Operator {
     /// Ends any outage, and waits as `status --wait` does.
     pub(super) fn wait_for_synced(&mut self, model: &mut Model) {
         model.end_outages();
+        model.lift_halts();
         self.let_core_deliver(model);
         if self.asks_for_denied_keys {
             self.ask_for_denied_keys(&mut model.servers, false);
         }
-        for _ in 0..600 {
+        for _ in 0..1200 {
             if model.servers.reports_are_fresh_and_synced() {
                 return;
             }

@@ -105,6 +105,8 @@ fn stored_node(node: &Node) -> Value {
     annotations.extend(node.core_list_text().map(|list| (names::CORE_LIST.as_str().into(), list)));
     let mut stored =
         json!({"metadata": {"name": node.name, "uid": node.uid}, "spec": {"providerID": node.provider_id}});
+    stored["status"] =
+        json!({"conditions": [{"type": "Ready", "status": if node.ready { "True" } else { "False" }}]});
     for (parent, name, value) in [
         ("metadata", "labels", json!(node.labels)),
         ("metadata", "annotations", json!(annotations)),

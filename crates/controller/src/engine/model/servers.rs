@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use capi_label_sync_access::tested::{self, Disown};
 use capi_label_sync_access::{Failure, NodeEvent, Watched, patch};
+use capi_label_sync_api::budget::BudgetStatus;
 use capi_label_sync_api::report::{CrdState, NodeLabelReport, PolicyCrd};
-use capi_label_sync_api::view::{Group, Machine, Meta, Node, Report};
+use capi_label_sync_api::view::{Budget, Group, Machine, Meta, Node, Report};
 use capi_label_sync_api::{Name, ResourceVersion, names};
 use capi_label_sync_plan::{Installation, Inventory, Kind, MachineChange, NodeChange, Object, Precondition};
 use kube::api::{ApiResource, GroupVersionKind};
@@ -28,6 +29,7 @@ pub(super) const KINDS: [Kind; 6] = [
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Watch {
     Objects(Kind),
+    Budgets,
     Reports,
     PolicyCrd,
     Nodes,
@@ -35,13 +37,14 @@ pub(super) enum Watch {
 
 impl Watch {
     pub(super) fn of_management() -> impl Iterator<Item = Self> {
-        KINDS.into_iter().map(Self::Objects).chain([Self::Reports, Self::PolicyCrd])
+        KINDS.into_iter().map(Self::Objects).chain([Self::Budgets, Self::Reports, Self::PolicyCrd])
     }
 
     pub(super) fn listing(&self) -> Option<Event> {
         Some(match self {
             Self::PolicyCrd => return None,
             Self::Objects(kind) => Event::Object(kind.clone(), Watched::Listing),
+            Self::Budgets => Event::Budget(Watched::Listing),
             Self::Reports => Event::Report(Watched::Listing),
             Self::Nodes => Event::Node(NodeEvent::Listing),
         })
@@ -50,6 +53,7 @@ impl Watch {
 
 pub(super) enum Event {
     Object(Kind, Watched<Object>),
+    Budget(Watched<Budget>),
     Report(Watched<Report>),
     PolicyCrd(PolicyCrd),
     Node(NodeEvent),
@@ -59,6 +63,7 @@ impl Event {
     pub(super) fn watch(&self) -> Watch {
         match self {
             Self::Object(kind, _) => Watch::Objects(kind.clone()),
+            Self::Budget(_) => Watch::Budgets,
             Self::Report(_) => Watch::Reports,
             Self::PolicyCrd(_) => Watch::PolicyCrd,
             Self::Node(_) => Watch::Nodes,
@@ -70,6 +75,7 @@ pub(super) struct Servers {
     pub inventory: Inventory,
     pub nodes: BTreeMap<Name, Node>,
     pub reports: BTreeMap<Name, Report>,
+    pub budget: Option<Budget>,
     pub events: Vec<Event>,
     /// Each version of a Machine that core's cache has yet to be sent.
     pub machine_versions: Vec<Machine>,
@@ -88,6 +94,7 @@ impl Servers {
             }),
             nodes: BTreeMap::new(),
             reports: BTreeMap::new(),
+            budget: None,
             events: Vec::new(),
             machine_versions: Vec::new(),
             judge: Judge::default(),
@@ -173,6 +180,10 @@ impl Servers {
     pub(super) fn list(&mut self, watch: &Watch) {
         match watch {
             Watch::Objects(kind) => self.list_objects(kind),
+            Watch::Budgets => {
+                let budget = self.budget.clone().map(|it| Watched::Put(seen(&it.meta.clone(), Some(it))));
+                self.events.extend(budget.into_iter().chain([Watched::Listed]).map(Event::Budget));
+            }
             Watch::Reports => {
                 for report in self.reports.clone().into_values() {
                     self.announce_report(Watched::Put(seen(&report.meta.clone(), Some(report))));
@@ -212,6 +223,25 @@ impl Servers {
         self.events.push(Event::Report(event));
     }
 
+    pub(super) fn put_budget(&mut self, mut budget: Budget) -> Budget {
+        budget.meta.resource_version = self.next_version();
+        self.events.push(Event::Budget(Watched::Put(seen(&budget.meta, Some(budget.clone())))));
+        self.budget.insert(budget).clone()
+    }
+
+    pub(super) fn write_budget_status(
+        &mut self,
+        sent: &Meta,
+        status: BudgetStatus,
+    ) -> Result<Budget, Failure> {
+        let mut budget = self.budget.clone().ok_or(Failure::NotFound)?;
+        if budget.meta.resource_version != sent.resource_version {
+            return Err(Failure::Conflict);
+        }
+        budget.status = Some(status);
+        Ok(self.put_budget(budget))
+    }
+
     pub(super) fn put_node(&mut self, mut node: Node) -> Node {
         node.resource_version = self.next_version();
         self.events.push(Event::Node(NodeEvent::Put(node.clone())));
@@ -226,7 +256,9 @@ impl Servers {
             json!([{"key": names::GATE, "effect": "NoSchedule"}, {"key": "theirs", "effect": "NoSchedule"}]);
         let labels = json!({"theirs": "x", "node.cluster.x-k8s.io/theirs": "x"});
         let metadata = json!({"name": name, "uid": self.next_version(), "labels": labels});
-        self.put_node(parse(json!({"metadata": metadata, "spec": {"providerID": name, "taints": taints}})));
+        let status = json!({"conditions": [{"type": "Ready", "status": "True"}]});
+        let spec = json!({"providerID": name, "taints": taints});
+        self.put_node(parse(json!({"metadata": metadata, "spec": spec, "status": status})));
     }
 
     fn unregister(&mut self, name: &Name) {

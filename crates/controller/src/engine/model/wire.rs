@@ -56,8 +56,11 @@ pub(super) struct Model {
 }
 
 fn engine() -> Engine {
-    let feeds =
-        KINDS.map(|kind| Feed::Objects(kind, None)).into_iter().chain([Feed::Reports, Feed::PolicyCrd]);
+    let feeds = KINDS.map(|kind| Feed::Objects(kind, None)).into_iter().chain([
+        Feed::Budgets(None),
+        Feed::Reports,
+        Feed::PolicyCrd,
+    ]);
     Engine::new(Settings::default(), "here".into(), feeds.collect())
 }
 
@@ -130,6 +133,13 @@ impl Model {
         *arrival = (self.now + time).max(*arrival);
     }
 
+    /// When the engine will have what has happened so far.
+    pub(super) fn caught_up_at(&mut self, watch: &Watch) -> Timestamp {
+        self.post_watch_events();
+        let relisting = if self.broken.contains(watch) { Duration::from_secs(7) } else { Duration::ZERO };
+        self.arrivals.get(watch).copied().unwrap_or(self.now).max(self.now) + relisting
+    }
+
     pub(super) fn expire_a_watch(&mut self) {
         let watch = self.any_watch();
         self.expire(watch);
@@ -198,6 +208,7 @@ impl Model {
     fn input(&self, event: Event) -> Option<Input> {
         Some(match event {
             Event::Object(kind, event) => Input::Object(kind, None, event),
+            Event::Budget(event) => Input::Budget(None, event),
             Event::Report(event) => Input::Report(event),
             Event::PolicyCrd(crd) => Input::PolicyCrd(crd),
             Event::Node(event) => Input::Node(cluster_key("live"), self.link?, event),
@@ -296,6 +307,13 @@ impl Model {
                     Message::ToEngine(Input::PolicyStatusWritten(meta.namespace, meta.name, result)),
                 );
             }
+            Action::WriteBudgetStatus(meta, status) => {
+                println!("{} {:?} {:?}", self.now, status.under_way, status.installations);
+                self.writes.other_reports += 1;
+                let result = self.unreliably(|servers| servers.write_budget_status(&meta, status));
+                let at = self.soon();
+                self.post(at, Message::ToEngine(Input::BudgetStatusWritten(meta, result)));
+            }
             Action::Event(_) => self.writes.events += 1,
             _ => {}
         }
@@ -316,7 +334,7 @@ impl Model {
             let Some(next) = next.filter(|next| *next <= end) else { break };
             turns = if next > self.now { 0 } else { turns + 1 };
             assert!(turns < MAX_TURNS_AT_ONE_TIME, "the engine spins at {}", self.now);
-            self.now = self.now.max(next);
+            self.set_time(self.now.max(next));
             if let Some(due) = self.queue.first_entry().filter(|first| first.key().0 <= self.now) {
                 match due.remove() {
                     Message::ToEngine(input) => self.engine.handle(input, self.now),
@@ -336,6 +354,13 @@ impl Model {
                 self.perform(action);
             }
         }
-        self.now = end;
+        self.set_time(end);
+    }
+
+    fn set_time(&mut self, now: Timestamp) {
+        self.now = now;
+        if let Some(bound) = &mut self.servers.judge.bound {
+            bound.now = now;
+        }
     }
 }

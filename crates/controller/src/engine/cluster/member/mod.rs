@@ -12,7 +12,8 @@ use capi_label_sync_access::Failure;
 use capi_label_sync_api::ProviderId;
 use capi_label_sync_api::record::{Record, RecordError};
 use capi_label_sync_api::view::{Machine, Node};
-use capi_label_sync_plan::trail::Witness;
+use capi_label_sync_plan::budget::{Brakes, Budget, Held};
+use capi_label_sync_plan::trail::{GroupMemory, Witness};
 use capi_label_sync_plan::{
     Contests, Context, Edit, GroupPlan, Issue, LabelClock, Member, NodeLookup, NodeWrite, Outcome, Plan,
     PoolShare, Trial, plan, trials,
@@ -41,6 +42,8 @@ pub struct GroupView<'a> {
     pub confirmation: &'a Confirmation,
     /// Why some member keeps the keys of a policy that is not here.
     pub awaits: Option<&'a Issue>,
+    pub budgets: &'a [Budget],
+    pub memory: &'a GroupMemory,
 }
 
 /// A Machine's own record, or else its pool's. `None` when it can't be read.
@@ -132,6 +135,14 @@ impl MemberState {
         self.presence.first_seen_provided().is_some() && !self.outcome().has_node
     }
 
+    pub fn has_lost_node(&self) -> bool {
+        self.presence.lost_node().is_some()
+    }
+
+    pub fn is_writing(&self) -> bool {
+        self.writes.is_writing()
+    }
+
     pub fn is_removing(&self) -> bool {
         self.removing_since.is_some()
     }
@@ -161,7 +172,7 @@ impl MemberState {
 
     pub fn plan(
         &mut self,
-        group: GroupView<'_>,
+        (group, permits): (GroupView<'_>, &[Held]),
         member: Member<'_>,
         (node, near_miss): (NodeLookup<'_>, Option<&ProviderId>),
         env: &mut Env<'_>,
@@ -174,12 +185,13 @@ impl MemberState {
         }
         self.presence.observe(member, node, env.now);
         let mut plan = loop {
-            let plan = plan(group.plan, member, node, &self.context(group, near_miss, env));
+            let brakes = self.brakes(group, permits);
+            let plan = plan(group.plan, member, node, &self.context(group, brakes.as_ref(), near_miss, env));
             if !self.writes.skip_idle_steps(&plan) {
                 break plan;
             }
         };
-        let trials = trials(group.plan, member, node, &self.context(group, near_miss, env), &plan);
+        let trials = trials(group.plan, member, node, &self.context(group, None, near_miss, env), &plan);
 
         if plan.removes {
             self.removing_since.get_or_insert(env.now);
@@ -210,6 +222,7 @@ impl MemberState {
     fn context<'a>(
         &'a self,
         group: GroupView<'a>,
+        brakes: Option<&'a Brakes<'a>>,
         near_miss: Option<&'a ProviderId>,
         env: &Env<'a>,
     ) -> Context<'a> {
@@ -231,7 +244,13 @@ impl MemberState {
         context.near_miss = near_miss;
         context.node_last_seen = self.presence.lost_node();
         context.first_seen_provided = self.presence.first_seen_provided();
+        context.brakes = brakes;
         context
+    }
+
+    fn brakes<'a>(&'a self, group: GroupView<'a>, permits: &'a [Held]) -> Option<Brakes<'a>> {
+        let past = Some(self.witness.past(group.memory));
+        (!group.budgets.is_empty()).then_some(Brakes { budgets: group.budgets, permits, past })
     }
 
     /// A dry run removes nothing, and so needs no live read to say what it would.
@@ -347,9 +366,11 @@ mod tests {
             pool_record_written: None,
             confirmation,
             awaits: None,
+            budgets: &[],
+            memory: &GroupMemory::default(),
         };
         state.plan(
-            group,
+            (group, &[]),
             Member::Instance(&"i".into()),
             (NodeLookup::Found(&node), None),
             &mut Bench::new([]).at(ms),

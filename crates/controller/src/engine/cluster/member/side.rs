@@ -3,7 +3,7 @@
 use capi_label_sync_access::Failure;
 use jiff::Timestamp;
 
-use crate::engine::cluster::failures::Failures;
+use crate::engine::failures::Failures;
 
 #[derive(Debug, Default)]
 enum State<T> {

@@ -105,6 +105,10 @@ impl Writes {
         self.node.is_in_flight() || self.is_node_in_doubt
     }
 
+    pub fn is_writing(&self) -> bool {
+        self.is_writing_node() || self.machine.is_in_flight()
+    }
+
     /// When the first backoff ends.
     pub fn retry_at(&self, now: Timestamp) -> Option<Timestamp> {
         [self.machine.retry_at(now), self.read.retry_at(now), self.node.retry_at(now)]

@@ -1,6 +1,8 @@
 //! A Cluster's groups and members: who is in which, and whom each event concerns.
 
 mod answers;
+mod pacing;
+mod planning;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -8,17 +10,16 @@ use capi_label_sync_access::Failure;
 use capi_label_sync_api::record::{Record, RecordError};
 use capi_label_sync_api::view::{Machine, Report};
 use capi_label_sync_api::{GroupKind, Name, ProviderId};
-use capi_label_sync_plan::{GroupPlan, Inventory, Issue, Member, Membership, NodeLookup, Plan, is_near_miss};
+use capi_label_sync_plan::budget::Pacer;
+use capi_label_sync_plan::{GroupPlan, Inventory, Issue, Membership, is_near_miss};
 use jiff::Timestamp;
 
 use self::answers::Addressee;
 use super::agenda::Agenda;
 use super::env::Env;
-use super::group::GroupState;
-use super::lane::Job;
+use super::group::{GroupState, Surroundings};
 use super::link::Link;
 use super::member::MemberState;
-use super::turns::{Priority, Ticket};
 use crate::engine::ids::{ClusterKey, GroupKey, MemberId};
 use crate::engine::message::{Action, Request};
 use crate::engine::policy_status::PolicyShare;
@@ -32,6 +33,7 @@ pub struct Roster {
     members: Members,
     /// Those of `members` whose owner is unknown.
     ownerless: BTreeSet<MemberId>,
+    pacer: Pacer<MemberId>,
 }
 
 fn members_of<'a>(
@@ -48,7 +50,13 @@ fn instances_of(members: &Members, key: &GroupKey) -> impl Iterator<Item = Membe
 
 impl Roster {
     pub fn new(cluster: ClusterKey) -> Self {
-        Self { cluster, groups: BTreeMap::new(), members: Members::new(), ownerless: BTreeSet::new() }
+        Self {
+            cluster,
+            groups: BTreeMap::new(),
+            members: Members::new(),
+            ownerless: BTreeSet::new(),
+            pacer: Pacer::default(),
+        }
     }
 
     pub fn policy_shares(&self) -> impl Iterator<Item = PolicyShare<'_>> {
@@ -115,19 +123,26 @@ impl Roster {
         for plan in plans.chain(inventory.ungrouped_plan(namespace, self.cluster.name())) {
             let key = GroupKey::of_plan(&plan);
             gone.remove(&key);
-            if self.groups.get(&key).is_some_and(|group| group.plan().same_inputs(&plan)) {
+            let is_new = !self.groups.contains_key(&key);
+            let group = self.groups.entry(key.clone()).or_insert_with(|| GroupState::new(plan.clone(), env));
+            if group.update_cover(&plan, &mut self.pacer, env) {
+                env.outbox.note_pacing_change();
+                group.touch_report(agenda);
+                changed.insert(key.clone());
+            }
+            if !is_new && group.plan().same_inputs(&plan) {
                 continue;
             }
             agenda.mark_members(inventory.instances(&plan).cloned().map(MemberId::Instance));
-            if let Some(group) = self.groups.get_mut(&key) {
+            if !is_new {
                 group.replace_plan(plan, env);
-            } else {
-                self.groups.insert(key.clone(), GroupState::new(plan, env));
             }
             changed.insert(key);
         }
         for key in gone {
-            self.groups.remove(&key);
+            if self.groups.remove(&key).is_some_and(|group| !group.cover().budgets().is_empty()) {
+                env.outbox.note_pacing_change();
+            }
             changed.insert(key);
         }
         changed
@@ -242,6 +257,10 @@ impl Roster {
             agenda.mark_members(members_of(&self.members, key).filter(rely_on_it).map(|(id, _)| id.clone()));
         }
         group.touch_report(agenda);
+        if group.unread_report(env).is_some_and(|status| !status.budgets.is_empty()) {
+            self.refresh(agenda, env);
+            env.outbox.note_pacing_change();
+        }
     }
 
     /// Whose member this is now. `None` when it is gone or going.
@@ -268,7 +287,7 @@ impl Roster {
     }
 
     /// Puts a member in its group, or forgets it.
-    fn place(&mut self, id: &MemberId, agenda: &mut Agenda, env: &Env<'_>) {
+    fn place(&mut self, id: &MemberId, agenda: &mut Agenda, env: &mut Env<'_>) {
         let left = self.members.get(id).and_then(|state| state.group().cloned());
         let mut joined = None;
         if let Some(membership) = self.membership(id, env.inventory) {
@@ -285,6 +304,9 @@ impl Roster {
             self.touch_reports(agenda);
         }
         if left != joined {
+            if self.pacer.forget(id, env.now) {
+                env.outbox.note_pacing_change();
+            }
             if let Some(key) = &left {
                 self.note_awaiting(key, id, None, agenda);
             }
@@ -308,79 +330,6 @@ impl Roster {
         }
     }
 
-    /// Plans one member, and returns the plan with what it was made for. `None` when it has no group.
-    fn plan<'a, 'e: 'a>(
-        &mut self,
-        id: &'a MemberId,
-        link: &'a Link,
-        agenda: &mut Agenda,
-        env: &mut Env<'e>,
-    ) -> Option<(Plan, Member<'a>, NodeLookup<'a>)> {
-        self.place(id, agenda, env);
-        let inventory = env.inventory;
-        let state = self.members.get_mut(id)?;
-        let key = state.group()?.clone();
-        let group = self.groups.get_mut(&key)?;
-        let member = match id {
-            MemberId::Machine(name) => Member::Machine(inventory.machine(self.cluster.namespace(), name)?),
-            MemberId::Instance(id) => Member::Instance(id),
-        };
-        let node = inventory.node_of(group.plan(), member, link.nodes());
-        let near_miss = match (node, link.nodes()) {
-            (NodeLookup::Absent, Ok(nodes)) => inventory.near_miss(group.plan(), member, nodes),
-            _ => None,
-        };
-        let planned = state.plan(group.view(env), member, (node, near_miss), env);
-        if !env.settings.dry_run {
-            group.follow(state.witness(), (member, node), &planned.plan, agenda, env.now);
-        } else if !link.is_connecting() {
-            state.log_dry_run(&planned.plan, group.view(env).basis(member, node.node()), &self.cluster);
-        }
-        if planned.awaits_confirmation {
-            group.want_confirmation(agenda);
-        }
-        if planned.is_news {
-            group.touch_report(agenda);
-        }
-        agenda.wake_member_at(id, planned.wake_at);
-        self.note_awaiting(&key, id, planned.plan.awaited_policy.as_ref(), agenda);
-        Some((planned.plan, member, node))
-    }
-
-    /// Plans one member, and returns the jobs to queue for it.
-    pub fn replan(
-        &mut self,
-        id: &MemberId,
-        link: &Link,
-        agenda: &mut Agenda,
-        env: &mut Env<'_>,
-    ) -> Vec<(Job, Ticket)> {
-        let Some((plan, ..)) = self.plan(id, link, agenda, env) else { return Vec::new() };
-        let Some(state) = self.members.get_mut(id).filter(|_| !env.settings.dry_run) else {
-            return Vec::new();
-        };
-        let Some(group) = state.group().cloned() else { return Vec::new() };
-        let priority = if plan.outcome.gated { Priority::Gated } else { Priority::Ordinary };
-        let ticket = || Ticket { member: id.clone(), group: group.clone(), priority };
-        state.queue_jobs(&plan, env.now).into_iter().map(|job| (job, ticket())).collect()
-    }
-
-    /// A job's turn has come. Plans its member afresh, and starts the request if it is still needed.
-    pub fn start(
-        &mut self,
-        job: Job,
-        id: &MemberId,
-        link: &Link,
-        agenda: &mut Agenda,
-        env: &mut Env<'_>,
-    ) -> Option<Request> {
-        self.members.get_mut(id)?.leave_queue(job);
-        let (plan, member, node) = self.plan(id, link, agenda, env)?;
-        let state = self.members.get_mut(id)?;
-        let basis = self.groups.get(state.group()?)?.view(env).basis(member, node.node());
-        state.start(job, id, plan, basis, env.now)
-    }
-
     pub fn attend(
         &mut self,
         key: &GroupKey,
@@ -389,7 +338,8 @@ impl Roster {
         env: &mut Env<'_>,
     ) -> Vec<Request> {
         let Some(group) = self.groups.get_mut(key) else { return Vec::new() };
-        group.attend(members_of(&self.members, key), &self.ownerless, link, agenda, env)
+        let around = Surroundings { ownerless: &self.ownerless, link, pacer: &self.pacer };
+        group.attend(members_of(&self.members, key), around, agenda, env)
     }
 
     /// The member that a request was for, and its group, as far as they are still here.

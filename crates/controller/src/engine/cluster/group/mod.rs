@@ -1,4 +1,6 @@
-//! One group: its plan, and the requests that are made for it as a whole.
+//! One group: its plan, and the requests that are made for it as a whole. `review` has its report.
+
+mod review;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -8,23 +10,23 @@ use capi_label_sync_api::record::{PolicyRef, Record, RecordError};
 use capi_label_sync_api::report::ReportStatus;
 use capi_label_sync_api::view::Report;
 use capi_label_sync_api::{GroupKind, TaintId};
+use capi_label_sync_plan::budget::{BudgetId, Cover, Pacer};
 use capi_label_sync_plan::trail::Witness;
-use capi_label_sync_plan::{GroupPlan, Issue, LabelClock, Member, NodeLookup, Plan, Summary};
+use capi_label_sync_plan::{GroupPlan, Issue, LabelClock, Member, NodeLookup, Plan};
 use jiff::Timestamp;
 
-use super::agenda::{Agenda, Due};
+use super::agenda::Agenda;
 use super::awaited::Awaited;
 use super::confirm::Confirmation;
 use super::env::Env;
 use super::expiries::Expiries;
 use super::link::Link;
 use super::member::{GroupView, MemberState, stored_record};
-use super::notice;
 use super::pool_record::PoolRecord;
-use super::report::ReportObject;
-use super::reporter::{GroupReporter, Urgency};
+use super::reporter::GroupReporter;
 use super::tally::Tally;
 use super::trail::Trail;
+use crate::engine::due::Due;
 use crate::engine::event::Notice;
 use crate::engine::ids::{GroupKey, MemberId};
 use crate::engine::message::{Action, Request};
@@ -47,6 +49,18 @@ pub struct GroupState {
     selected_before: Vec<PolicyRef>,
     /// What `--dry-run` last logged of it.
     logged_caveat: Option<Issue>,
+    cover: Cover,
+    /// It has read a stored report's budgets, or written one itself.
+    knows_report: bool,
+}
+
+/// What a group's report needs of the rest of its Cluster.
+#[derive(Clone, Copy)]
+pub struct Surroundings<'a> {
+    /// The members whose owner is unknown.
+    pub ownerless: &'a BTreeSet<MemberId>,
+    pub link: &'a Link,
+    pub pacer: &'a Pacer<MemberId>,
 }
 
 fn problems(plan: &GroupPlan) -> BTreeMap<PolicyRef, Vec<Issue>> {
@@ -75,6 +89,8 @@ impl GroupState {
             awaited: Awaited::default(),
             selected_before: Vec::new(),
             logged_caveat: None,
+            cover: Cover::default(),
+            knows_report: false,
             plan: Arc::new(plan),
         };
         state.recall_awaited(env);
@@ -106,7 +122,37 @@ impl GroupState {
             pool_record_written: self.pool_report(env).and_then(Report::written),
             confirmation: &self.confirmation,
             awaits: self.awaited.first(),
+            budgets: self.cover.budgets(),
+            memory: self.trail.memory(),
         }
+    }
+
+    pub fn cover(&self) -> &Cover {
+        &self.cover
+    }
+
+    /// Says whether its budgets have changed. `current` has the labels as they are now, which its own plan has
+    /// only where they matter to a policy.
+    pub fn update_cover(&mut self, current: &GroupPlan, pacer: &mut Pacer<MemberId>, env: &Env<'_>) -> bool {
+        if let Some(status) = self.unread_report(env) {
+            self.knows_report = true;
+            self.cover.recall(&status.budgets, env.budgets, env.now);
+            status.budgets.iter().filter(|it| it.under_way).for_each(|it| pacer.resume(&it.into()));
+        }
+        self.cover.update(current, env.budgets, env.now)
+    }
+
+    /// One that another process wrote. After `clusterctl move`, it arrives later than its group.
+    pub fn unread_report<'a>(&self, env: &Env<'a>) -> Option<&'a ReportStatus> {
+        if self.knows_report || env.settings.dry_run {
+            return None;
+        }
+        stored_report(&self.plan, env)?.status.as_ref()
+    }
+
+    /// Says whether there were any.
+    pub fn drop_loose_budgets(&mut self, is_busy: impl Fn(&BudgetId) -> bool, now: Timestamp) -> bool {
+        self.cover.let_go(is_busy, now)
     }
 
     fn pool_report<'a>(&self, env: &Env<'a>) -> Option<&'a Report> {
@@ -186,7 +232,7 @@ impl GroupState {
     ) {
         // With its record unreadable nothing is planned, which must not pass for keys that have gone.
         let Some(record) = stored_record(member, self.pool_record.reliable()) else { return };
-        let sightings = witness.observe((&self.plan, self.trail.memory()), (node, record), plan, now);
+        let sightings = witness.observe((&self.plan, self.trail.memory_mut()), (node, record), plan, now);
         let Some(node) = node.node() else { return };
         for sighting in sightings {
             self.trail.add(sighting, node, now);
@@ -215,13 +261,12 @@ impl GroupState {
     pub fn attend<'a>(
         &mut self,
         members: impl Iterator<Item = (&'a MemberId, &'a MemberState)>,
-        ownerless: &BTreeSet<MemberId>,
-        link: &Link,
+        around: Surroundings<'_>,
         agenda: &mut Agenda,
         env: &mut Env<'_>,
     ) -> Vec<Request> {
         let mut requests = Vec::new();
-        self.trail.memory().begin();
+        self.trail.memory_mut().begin(env.now);
         if self.proceed_or_wake(self.confirmation.due(env.now), agenda) {
             self.confirmation.start(env.now);
             requests.push(Request::Confirm { group: self.key(), plan: self.plan.clone() });
@@ -230,8 +275,8 @@ impl GroupState {
             let notices = self.expiries.take_notices();
             self.announce(notices, env);
         }
-        if !link.is_connecting() && self.proceed_or_wake(self.reporter.review_due(env.now), agenda) {
-            requests.extend(self.review(&members.collect::<Vec<_>>(), ownerless, link, agenda, env));
+        if !around.link.is_connecting() && self.proceed_or_wake(self.reporter.review_due(env.now), agenda) {
+            requests.extend(self.review(&members.collect::<Vec<_>>(), around, agenda, env));
         }
         let notices = self.trail.take_notices(env.now);
         self.announce(notices, env);
@@ -263,130 +308,6 @@ impl GroupState {
             ))));
         }
     }
-
-    /// Sums the members, and starts a write of the report if it has changed and the rate allows.
-    fn review(
-        &mut self,
-        members: &[(&MemberId, &MemberState)],
-        ownerless: &BTreeSet<MemberId>,
-        link: &Link,
-        agenda: &mut Agenda,
-        env: &mut Env<'_>,
-    ) -> Option<Request> {
-        self.reporter.reviewed(members.len(), env.now);
-        let plan = self.plan.clone();
-        let mut summary = Summary::new(&plan);
-        for (id, member) in members {
-            summary.add(id.name(), member.outcome());
-        }
-        for machine in
-            ownerless.iter().filter_map(|id| env.inventory.machine(plan.namespace(), &id.name().into()))
-        {
-            summary.add_ownerless(machine);
-        }
-        self.awaited.issues().for_each(|issue| summary.add_for_group(issue));
-        self.selected_before.clear();
-        summary.add_unclaimed(link.gates(env.inventory).unclaimed.as_ref());
-        let tally = Tally::new(&summary, members.iter().flat_map(|(_, member)| member.trials()));
-        if self.tally.as_ref() != Some(&tally) {
-            self.tally = Some(tally);
-            env.outbox.note_tally_change();
-        }
-        if env.settings.dry_run {
-            self.log_caveat(summary.caveat());
-            return None;
-        }
-        if !env.reports.is_served() {
-            self.keep_record_in_memory(members, link, agenda, env);
-            return None;
-        }
-        let report = ReportObject::of(&plan, stored_report(&plan, env), env.signature.writer())?;
-        let mut status = summary.status(report.stored_status(), env.now);
-        status.controller = env.signature.reporter().clone();
-        status.changes = self.trail.carry_on_from(report.stored_status());
-        let Some(record) = self.next_record(members, link, env) else {
-            let unchanged = report.stored_record().map(str::to_owned);
-            return self.write_report(&report, status, unchanged, agenda, env);
-        };
-        let request = self.write_report(&report, status, record.to_annotation(), agenda, env)?;
-        self.pool_record.start_write(&record);
-        Some(request)
-    }
-
-    /// A dry run writes no report, and its silence must not pass for "nothing to change".
-    fn log_caveat(&mut self, caveat: Option<&Issue>) {
-        if caveat == self.logged_caveat.as_ref() {
-            return;
-        }
-        self.logged_caveat = caveat.cloned();
-        if let Some(issue) = caveat {
-            let cluster = format!("{}/{}", self.plan.namespace(), self.plan.cluster().meta.name);
-            let group = self.plan.id().map(|id| id.name.as_str());
-            tracing::warn!(cluster, group, reason = issue.reason(), "dry run: {issue}");
-        }
-    }
-
-    /// The record for the group's report. `None` when the stored one can't be read.
-    fn next_record(
-        &self,
-        members: &[(&MemberId, &MemberState)],
-        link: &Link,
-        env: &Env<'_>,
-    ) -> Option<Record> {
-        let stored = self.pool_record.reliable().ok()?;
-        let mut record = Record::default();
-        if self.plan.kind() == Some(GroupKind::MachinePool) {
-            let shares: Vec<_> = members.iter().map(|(_, member)| member.pool_share()).collect();
-            let stored = self.plan.dated(stored, self.pool_report(env).and_then(Report::written));
-            record = env.inventory.pool_record(&self.plan, &stored, &shares, link.nodes().ok());
-        }
-        let mut all = self.awaited.entries(&self.plan, env.inventory);
-        all.extend(record);
-        Some(all)
-    }
-
-    /// With no CRD for reports, a pool's labels go on all the same. Its next report gets the record.
-    fn keep_record_in_memory(
-        &mut self,
-        members: &[(&MemberId, &MemberState)],
-        link: &Link,
-        agenda: &mut Agenda,
-        env: &Env<'_>,
-    ) {
-        let Some(record) = self.next_record(members, link, env) else { return };
-        if self.take_record(Some(Ok(record)), env) {
-            agenda.mark_members(members.iter().map(|(id, _)| (*id).clone()));
-        }
-    }
-
-    fn write_report(
-        &mut self,
-        report: &ReportObject<'_>,
-        status: ReportStatus,
-        record: Option<String>,
-        agenda: &mut Agenda,
-        env: &mut Env<'_>,
-    ) -> Option<Request> {
-        let now = env.now;
-        if report.is_stored_with(&status, record.as_deref()) {
-            let ended = self.trail.end_change_with(&status);
-            self.announce(ended.iter().map(notice::changed).collect(), env);
-            return None;
-        }
-        let urgency = if record.as_deref() == report.stored_record() {
-            Urgency::of_status(report.stored_status(), &status)
-        } else {
-            Urgency::Record
-        };
-        if !self.proceed_or_wake(self.reporter.write_due(urgency, now), agenda) {
-            self.reporter.touch();
-            return None;
-        }
-        let group = self.plan.id()?.clone();
-        let ended = self.trail.end_change_with(&status);
-        self.reporter.start_write(report.stored_status(), &status, ended.as_ref(), now);
-        Some(Request::WriteReport { group, report: Box::new(report.with(status, record)) })
-    }
 }
 
 #[cfg(test)]
@@ -410,7 +331,8 @@ mod tests {
         let mut group = GroupState::new(plan(), &bench.at(0));
         let mut link = Link::new(cluster_key("c"), Epoch::default());
         let mut attend = |group: &mut GroupState, link: &Link| {
-            group.attend(std::iter::empty(), &BTreeSet::new(), link, &mut Agenda::default(), &mut bench.at(0))
+            let around = Surroundings { ownerless: &BTreeSet::new(), link, pacer: &Pacer::default() };
+            group.attend(std::iter::empty(), around, &mut Agenda::default(), &mut bench.at(0))
         };
         let is_shared = |group: &GroupState| group.policy_shares().next().unwrap().1.is_some();
         assert!(attend(&mut group, &link).is_empty() && !is_shared(&group));

@@ -1,4 +1,6 @@
-//! Prometheus metrics. Every label value comes from a fixed set or names a Cluster that exists.
+//! Prometheus metrics. Every label value comes from a fixed set or names a Cluster or budget that exists.
+
+mod budgets;
 
 use std::time::Duration;
 
@@ -9,6 +11,7 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::Registry;
 
+use self::budgets::BudgetMetrics;
 use crate::engine::{ClusterGauges, ClusterKey};
 
 type PerCluster = Family<[(&'static str, String); 2], Gauge>;
@@ -19,6 +22,7 @@ pub(crate) enum Touched {
     Node,
     Report,
     PolicyStatus,
+    BudgetStatus,
     Event,
     /// A watch or a live read of the management cluster.
     Management,
@@ -33,6 +37,7 @@ impl Touched {
             Self::Node => "node",
             Self::Report => "report",
             Self::PolicyStatus => "policy_status",
+            Self::BudgetStatus => "budget_status",
             Self::Event => "event",
             Self::Management => "management_read",
             Self::Workload => "workload_read",
@@ -46,6 +51,8 @@ pub(crate) struct Metrics {
     out_of_sync: PerCluster,
     gated: PerCluster,
     reachable: PerCluster,
+    held: PerCluster,
+    pub(crate) budgets: BudgetMetrics,
     sync_duration: Histogram,
     writes: Family<[(&'static str, &'static str); 1], Counter>,
     errors: Family<[(&'static str, &'static str); 2], Counter>,
@@ -59,6 +66,8 @@ impl Default for Metrics {
             out_of_sync: Family::default(),
             gated: Family::default(),
             reachable: Family::default(),
+            held: Family::default(),
+            budgets: BudgetMetrics::default(),
             sync_duration: Histogram::new([0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0, 300.0]),
             writes: Family::default(),
             errors: Family::default(),
@@ -76,6 +85,8 @@ impl Default for Metrics {
             "Whether the workload cluster's Nodes can be read",
             all.reachable.clone(),
         );
+        registry.register("nodes_held", "Nodes that a budget holds a change back from", all.held.clone());
+        all.budgets.register(registry);
         registry.register(
             "sync_duration_seconds",
             "Time from seeing an edit until a Node has it",
@@ -84,9 +95,14 @@ impl Default for Metrics {
         registry.register("writes", "Successful writes", all.writes.clone());
         registry.register("errors", "Failed requests", all.errors.clone());
         registry.register("leader", "Whether this process is the one that writes", all.leader.clone());
-        for written in
-            [Touched::Machine, Touched::Node, Touched::Report, Touched::PolicyStatus, Touched::Event]
-        {
+        for written in [
+            Touched::Machine,
+            Touched::Node,
+            Touched::Report,
+            Touched::PolicyStatus,
+            Touched::BudgetStatus,
+            Touched::Event,
+        ] {
             all.writes.get_or_create(&[written.label()]).inc_by(0);
         }
         all
@@ -101,11 +117,16 @@ impl Metrics {
         text
     }
 
+    fn per_cluster(&self) -> [&PerCluster; 4] {
+        [&self.out_of_sync, &self.gated, &self.reachable, &self.held]
+    }
+
     /// `None` forgets a Cluster.
     pub(crate) fn set_cluster(&self, key: &ClusterKey, gauges: Option<ClusterGauges>) {
         let labels = [("namespace", key.namespace().to_string()), ("cluster", key.name().to_string())];
-        let values = gauges.map(|gauges| [gauges.out_of_sync, gauges.gated, gauges.reachable.into()]);
-        for (index, family) in [&self.out_of_sync, &self.gated, &self.reachable].into_iter().enumerate() {
+        let values =
+            gauges.map(|gauges| [gauges.out_of_sync, gauges.gated, gauges.reachable.into(), gauges.held]);
+        for (index, family) in self.per_cluster().into_iter().enumerate() {
             match values.and_then(|values| values.get(index).copied()) {
                 Some(value) => drop(family.get_or_create(&labels).set(value.into())),
                 None => drop(family.remove(&labels)),
@@ -114,9 +135,10 @@ impl Metrics {
     }
 
     pub(crate) fn forget_clusters(&self) {
-        for family in [&self.out_of_sync, &self.gated, &self.reachable] {
+        for family in self.per_cluster() {
             family.clear();
         }
+        self.budgets.clear();
     }
 
     pub(crate) fn synced_after(&self, time: Duration) {

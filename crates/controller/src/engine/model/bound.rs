@@ -1,0 +1,76 @@
+//! A budget's promise, judged by the Nodes alone: how many lose or change a key in any interval.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use capi_label_sync_api::{LabelKey, LabelValue, Labels, Uid};
+use capi_label_sync_api::view::Node;
+use jiff::Timestamp;
+
+const CORES_LAG: Duration = Duration::from_secs(2);
+
+#[derive(Default)]
+pub(super) struct Bound {
+    pub max_nodes: usize,
+    pub interval: Duration,
+    pub now: Timestamp,
+    /// Core brings these to a Machine's Node by itself.
+    pub from_template: BTreeSet<(LabelKey, LabelValue)>,
+    /// From then on no write that was under way before the pause can land.
+    pub frozen_from: Option<Timestamp>,
+    pub counted: usize,
+    changed: BTreeMap<Uid, Timestamp>,
+    last_gated: BTreeMap<Uid, Timestamp>,
+    /// What core gave a new Node. Its cache may have been behind, and then it corrects that by itself.
+    first_copies: BTreeSet<(Uid, LabelKey, LabelValue)>,
+}
+
+impl Bound {
+    pub(super) fn new(max_nodes: usize, interval: Duration) -> Self {
+        Self { max_nodes, interval, ..Self::default() }
+    }
+
+    /// The labels are `old`'s and `new`'s keys.
+    pub(super) fn node_written(&mut self, old: &Node, is_by_core: bool, before: &Labels, after: &Labels) {
+        let node = &old.uid;
+        let has_machine = !old.name.as_str().starts_with("pool");
+        if old.is_gated() {
+            self.last_gated.insert(node.clone(), self.now);
+        }
+        if is_by_core && self.last_gated.get(node).is_some_and(|at| *at + CORES_LAG > self.now) {
+            let copied = after.iter().filter(|(key, value)| before.get(*key) != Some(value));
+            self.first_copies.extend(copied.map(|(key, value)| (node.clone(), key.clone(), value.clone())));
+        }
+        if old.is_gated() {
+            return;
+        }
+        let is_cores = |key: &LabelKey, value: &LabelValue| {
+            has_machine
+                && key.in_default_domain()
+                && self.from_template.contains(&(key.clone(), value.clone()))
+        };
+        let disrupted = before.iter().filter(|(key, old)| after.get(*key) != Some(old));
+        let held: Vec<_> =
+            disrupted.filter(|(key, old)| !is_cores(key, after.get(*key).unwrap_or(old))).collect();
+        let is_first_sync = |(key, old): &(&LabelKey, &LabelValue)| {
+            self.first_copies.contains(&(node.clone(), (*key).clone(), (*old).clone()))
+        };
+        let held: Vec<_> = held.into_iter().filter(|it| !is_first_sync(it)).collect();
+        if held.is_empty() {
+            return;
+        }
+        if self.frozen_from.is_some_and(|from| from <= self.now) {
+            let ours: Vec<_> =
+                held.iter().filter(|(key, _)| !(has_machine && key.in_default_domain())).collect();
+            assert!(ours.is_empty(), "the budget is paused, and {ours:?} changed on {node}");
+        }
+        self.counted += 1;
+        self.changed.insert(node.clone(), self.now);
+        self.changed.retain(|_, at| *at + self.interval > self.now);
+        assert!(
+            self.changed.len() <= self.max_nodes,
+            "{held:?} on {node} is over the budget: {:?}",
+            self.changed
+        );
+    }
+}
