@@ -25,6 +25,7 @@ impl Kind {
     pub const MACHINE_SET: Self = Self::core("MachineSet");
 
     pub const POLICY: Self = Self::new("addons.cluster.x-k8s.io", "v1alpha1", "NodeLabelPolicy");
+    pub const BUDGET: Self = Self::new("addons.cluster.x-k8s.io", "v1alpha1", "NodeLabelBudget");
     pub const REPORT: Self = Self::new("addons.cluster.x-k8s.io", "v1alpha1", "NodeLabelReport");
 
     pub const KUBEADM_CONFIG: Self = Self::versioned("bootstrap.cluster.x-k8s.io", "KubeadmConfig");

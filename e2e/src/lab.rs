@@ -296,6 +296,7 @@ impl Lab {
             Kind::MACHINE,
             Kind::LAB_MACHINE,
             Kind::POLICY,
+            Kind::BUDGET,
             Kind::REPORT,
         ] {
             self.objects(kind).force_delete_all().await?;

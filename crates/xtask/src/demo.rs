@@ -4,8 +4,8 @@ use std::time::Instant;
 
 use anyhow::{Context, Result};
 use capi_label_sync_e2e::tools::{self, Program};
-use capi_label_sync_e2e::{CoreVersion, Group, Lab};
-use serde_json::json;
+use capi_label_sync_e2e::{CoreVersion, Group, Lab, Node, eventually};
+use serde_json::{Value, json};
 
 const ROLE: &str = "node-role.kubernetes.io/gpu";
 const TEAM: &str = "example.com/team";
@@ -41,12 +41,14 @@ async fn show(lab: &Lab, keep: bool) -> Result<()> {
     step(lab, &gpu, "Add two labels", &[(ROLE, Some("")), (TIER, Some("silver"))]).await?;
     step(lab, &gpu, "Change one", &[(TIER, Some("gold"))]).await?;
     println!("\n== Ask why a label doesn't arrive");
-    let unscoped = format!("{TEAM}=ml");
-    println!("\nmanagement$ kubectl label machinedeployment gpu {unscoped}");
-    print!("{}", lab.kubectl(&["label", "machinedeployment", "gpu", &unscoped]).succeeds().await?);
+    show_kubectl(lab, &["label", "machinedeployment", "gpu", &format!("{TEAM}=ml")]).await?;
     show_command(lab, &["status", "--wait"]).await?;
     show_command(lab, &["explain", "gpu"]).await?;
+    let server = cluster.workload();
+    let pod_controllers = (server.start_scheduler()?, server.start_pod_controllers()?);
     Box::pin(preview(lab, &gpu)).await?;
+    Box::pin(halt(lab, &gpu)).await?;
+    drop(pod_controllers);
     step(lab, &gpu, "Remove the first two", &[(ROLE, None), (TIER, None)]).await?;
 
     println!("\nThe MachineSet and Machines that gpu had at the start, and still has:");
@@ -71,7 +73,6 @@ async fn show(lab: &Lab, keep: bool) -> Result<()> {
 async fn preview(lab: &Lab, group: &Group) -> Result<()> {
     println!("\n== Preview an edit before it is made");
     let server = group.cluster().workload();
-    let _processes = (server.start_scheduler()?, server.start_pod_controllers()?);
     let selects_gold = json!({"nodeSelector": {TIER: "gold"}});
     let driver = server.daemon_set("gpu-driver", selects_gold.clone()).await?;
     server.pod("trainer", selects_gold).await?.until_scheduled().await?;
@@ -84,6 +85,58 @@ async fn preview(lab: &Lab, group: &Group) -> Result<()> {
     println!("management$ capi-label-sync preview gpu.yaml");
     print!("{}", lab.cli(&["preview", &edited]).await?.exits(1)?.stdout);
     println!("\nIt exits 1, and has written nothing.");
+    Ok(())
+}
+
+/// Makes that mistake under a budget. The demo stands in for a kubelet that can't do without the driver.
+async fn halt(lab: &Lab, group: &Group) -> Result<()> {
+    println!("\n== Make that mistake anyway, under a budget");
+    let spec = json!({"maxNodes": 1, "intervalSeconds": 5});
+    println!("\nThe NodeLabelBudget brake has the spec {spec}.");
+    let budget = lab.budget("brake", spec).await?;
+    let relabel = async |value: &str| {
+        show_kubectl(
+            lab,
+            &["label", "machinedeployment", group.name(), "--overwrite", &format!("{TIER}={value}")],
+        )
+        .await
+    };
+    relabel("platinum").await?;
+    let nodes = group.nodes().await?;
+    let has_mistake = |node: &&Node| node.state().is_ok_and(|it| it.label(TIER) == Some("platinum"));
+    let first =
+        eventually("a Node has it", async || nodes.iter().find(has_mistake).context("none has")).await?;
+    first.heartbeat(false).await?;
+    println!(
+        "\nOne Node takes it and loses its driver. The demo marks that Node NotReady, as its kubelet would."
+    );
+    budget.holding_eventually_is("NodesUnhealthy", json!({"nodesChanging": 0})).await?;
+    show_nodes(group).await?;
+    show_kubectl(lab, &["get", "nlb"]).await?;
+    println!("\nmanagement$ capi-label-sync status gpu");
+    print!("{}", lab.cli(&["status", group.name()]).await?.exits(1)?.stdout);
+
+    println!("\n== Undo it");
+    relabel("gold").await?;
+    first.eventually_has(TIER, "gold").await?;
+    first.heartbeat(true).await?;
+    budget.until_idle().await?;
+    show_nodes(group).await?;
+    show_kubectl(lab, &["get", "nlb"]).await?;
+    let touched = nodes.iter().filter_map(|node| node.history().ok());
+    let touched =
+        touched.filter(|it| it.states.iter().any(|state| state.label(TIER) == Some("platinum"))).count();
+    println!("\nThe mistake reached {touched} of {} Nodes.", nodes.len());
+    show_kubectl(lab, &["delete", "nlb", "brake"]).await?;
+    // A deleted budget holds for the deletion grace.
+    let is_let_go =
+        |report: &Value| report["status"]["budgets"].is_null().then_some(()).context("it is covered");
+    group.report().await?.eventually("is under no budget", is_let_go).await
+}
+
+async fn show_kubectl(lab: &Lab, args: &[&str]) -> Result<()> {
+    println!("\nmanagement$ kubectl {}", args.join(" "));
+    print!("{}", lab.kubectl(args).succeeds().await?);
     Ok(())
 }
 

@@ -15,6 +15,7 @@ mod journal;
 mod meter;
 mod numbers;
 mod options;
+mod paced;
 mod parallel;
 mod preview;
 mod results;
@@ -46,6 +47,9 @@ pub async fn run(options: &Options) -> Result<()> {
         if options.has(Part::Clusters) {
             let clusters = direct::clusters(options.clusters, &mut journal);
             outcomes.push(Box::pin(clusters).await.inspect_err(complain));
+        }
+        if options.has(Part::Paced) {
+            outcomes.push(Box::pin(paced::run(&mut journal)).await.inspect_err(complain));
         }
         if options.has(Part::Diff) {
             outcomes.push(diff::run(&mut journal).inspect_err(complain));

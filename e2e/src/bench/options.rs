@@ -48,6 +48,8 @@ pub(super) enum Part {
     Large,
     /// Many Clusters, without core
     Clusters,
+    /// A change with and without a budget, without core
+    Paced,
     /// `diff` on large files
     Diff,
     /// `preview` of many Clusters, and of many pods

@@ -22,6 +22,8 @@ pub(super) struct Results {
     pub diff: Vec<Diff>,
     #[serde(default)]
     pub preview: Vec<Preview>,
+    #[serde(default)]
+    pub paced: Option<Paced>,
 }
 
 pub(super) type Rounds = BTreeMap<Operation, Vec<Sample>>;
@@ -102,6 +104,44 @@ pub(super) struct Large {
     pub nodes: u32,
     pub start_up: Usage,
     pub add: Sample,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Paced {
+    pub without: Vec<PacedRound>,
+    pub with: Vec<PacedRound>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct PacedRound {
+    pub change: Sample,
+    pub remove: Sample,
+    /// What `preview` said that the change would take.
+    pub foreseen: Option<f64>,
+}
+
+impl Paced {
+    pub const NODES: u32 = 1000;
+
+    /// For a change and a removal: the rounds of median CPU without the budget, and with it.
+    pub fn medians(&self) -> impl Iterator<Item = (Operation, [&Sample; 2])> {
+        [Operation::Change, Operation::Remove].into_iter().filter_map(|operation| {
+            let [without, with] = [&self.without, &self.with].map(|rounds| {
+                let is_change = operation == Operation::Change;
+                let mut all: Vec<_> =
+                    rounds.iter().map(|it| if is_change { &it.change } else { &it.remove }).collect();
+                all.sort_by(|a, b| a.controller_cpu().total_cmp(&b.controller_cpu()));
+                all.get(all.len() / 2).copied()
+            });
+            Some((operation, [without?, with?]))
+        })
+    }
+}
+
+impl Sample {
+    pub fn controller_cpu(&self) -> f64 {
+        self.cost.controller.map_or(f64::NAN, |usage| usage.cpu)
+    }
 }
 
 #[derive(Serialize, Deserialize)]

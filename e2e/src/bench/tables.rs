@@ -1,7 +1,7 @@
 //! The results as Markdown.
 
 use super::numbers::{count, seconds};
-use super::results::{Cost, Diff, Requests, Results, Sample, Sender, Usage};
+use super::results::{Cost, Diff, Paced, Requests, Results, Sample, Sender, Usage};
 use super::series::{Operation, RAISED};
 use super::targets;
 
@@ -37,6 +37,7 @@ pub(super) fn markdown(results: &Results) -> String {
         neighbour(results),
         large(results),
         clusters(results),
+        paced(results),
         diff(results),
         preview(results),
         verdicts(results),
@@ -194,6 +195,25 @@ fn diff(results: &Results) -> String {
         .map(|it| vec![it.input.clone(), seconds(it.seconds), format!("{:.1} MiB", it.peak)]);
     let note = format!("Two files of {} groups, all of which roll.", count(Diff::GROUPS));
     section("diff", &note, "Input | Time | Peak", &rows.collect())
+}
+
+fn paced(results: &Results) -> String {
+    let Some(paced) = &results.paced else { return String::new() };
+    let row = |(operation, samples): (Operation, [&Sample; 2])| {
+        let cells = samples.into_iter().flat_map(|it| [seconds(it.seconds), seconds(it.controller_cpu())]);
+        [operation.to_string()].into_iter().chain(cells).collect()
+    };
+    let foreseen = paced.with.first().and_then(|round| round.foreseen).map_or("nothing".into(), seconds);
+    let note = format!(
+        "{} Nodes without core, under 10% every 2 s. `preview` foresaw {foreseen} for the change, the writes aside.",
+        count(Paced::NODES)
+    );
+    section(
+        "Budget",
+        &note,
+        "Edit | Time without | CPU without | Time with | CPU with",
+        &paced.medians().map(row).collect(),
+    )
 }
 
 fn preview(results: &Results) -> String {

@@ -1,7 +1,7 @@
 //! What the controller aims for, each judged from the results. One with nothing to judge by is left out.
 
 use super::numbers::{count, seconds};
-use super::results::{Diff, Results, Sample, Sender, Usage};
+use super::results::{Diff, Paced, Results, Sample, Sender, Usage};
 use super::series::Operation::{self, Add, Change, Remove};
 use super::series::Series;
 
@@ -57,6 +57,12 @@ pub(super) fn judge(results: &Results) -> Vec<Target> {
             format!("{} of {}", seconds(it.seconds_during), seconds(it.large_seconds_left)),
             it.seconds_during < it.large_seconds_left / 4.0,
         ));
+    }
+    for (operation, [without, with]) in results.paced.iter().flat_map(Paced::medians) {
+        let ratio = with.controller_cpu() / without.controller_cpu();
+        let aim =
+            format!("{} Nodes, {operation}: a budget costs at most 1.5 times the CPU", count(Paced::NODES));
+        targets.push(target(aim, format!("{ratio:.2}×"), ratio <= 1.5));
     }
     for it in &results.diff {
         let aim = format!("diff of {} groups in under 3 s and 300 MB: {}", count(Diff::GROUPS), it.input);

@@ -1,6 +1,7 @@
 //! What scenarios make, edit and assert on.
 
 mod admission;
+mod budget;
 mod cluster;
 mod cluster_builder;
 mod group;

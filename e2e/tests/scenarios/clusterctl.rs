@@ -7,6 +7,7 @@ use anyhow::{Context, Result, ensure};
 use capi_label_sync_e2e::{Command, Controller, Kind, Lab, Object, Scenario, eventually, scenario};
 use serde_json::{Value, json};
 
+use crate::budgets::watching::{FOREVER, stops_at};
 use crate::install::objects;
 use crate::keys::{ROLE, TIER};
 use crate::manual;
@@ -19,7 +20,7 @@ pub fn scenarios() -> Vec<Scenario> {
     vec![
         scenario!(init_upgrade_and_the_manuals_uninstall_steps_leave_nothing_behind).alone(),
         scenario!(a_restore_in_which_policies_come_late_costs_no_node_a_key).alone(),
-        scenario!(a_move_carries_policies_and_no_label_flickers).alone(),
+        scenario!(a_move_carries_policies_and_budgets_and_no_label_flickers).alone(),
     ]
 }
 
@@ -253,7 +254,7 @@ async fn a_restore_in_which_policies_come_late_costs_no_node_a_key(lab: &Lab) ->
     Ok(())
 }
 
-async fn a_move_carries_policies_and_no_label_flickers(lab: &Lab) -> Result<()> {
+async fn a_move_carries_policies_and_budgets_and_no_label_flickers(lab: &Lab) -> Result<()> {
     let clusterctl = Clusterctl::new(lab).await?;
     let target = lab.another_management_cluster().await?;
     tokio::try_join!(clusterctl.init(lab, &[]), clusterctl.init(&target, &[]))?;
@@ -272,6 +273,15 @@ async fn a_move_carries_policies_and_no_label_flickers(lab: &Lab) -> Result<()> 
             .await?;
     }
 
+    // A change is halfway, and the move drops the status that says so.
+    let spec = json!({"keys": [ROLE], "maxNodes": 1, "intervalSeconds": FOREVER});
+    let budget = lab.budget("brake", spec).await?;
+    gpu.label(ROLE, "").await?;
+    gpu.nodes_eventually_have(ROLE, "").await?;
+    gpu.unlabel(ROLE).await?;
+    budget.holding_eventually_is("Interval", json!({"nodesHeld": 1})).await?;
+    gpu.until_report_mentions(r#""underWay":true"#).await?;
+
     manual::shell(lab, manual::block("Rights", "sh")?)?.succeeds().await?;
     let to = target.file("kubeconfig", target.kubeconfig().to_string())?;
     let r#move = ["move", "--namespace", lab.namespace(), "--to-kubeconfig", &to];
@@ -289,6 +299,12 @@ async fn a_move_carries_policies_and_no_label_flickers(lab: &Lab) -> Result<()> 
         cluster.group(Kind::MACHINE_DEPLOYMENT, "gpu").await?,
         cluster.group(Kind::MACHINE_POOL, "spot").await?,
     ];
+    let budget = target.object(Kind::BUDGET, "brake");
+    budget.holding_eventually_is("Interval", json!({"nodesHeld": 1, "clustersUnderWay": 1})).await?;
+    stops_at(&[(&groups[0], 1)], ROLE).await?;
+    // With its CRD gone, nothing is held.
+    target.kubectl(&["delete", "crd", "nodelabelbudgets.addons.cluster.x-k8s.io"]).succeeds().await?;
+    groups[0].nodes_eventually_lack(ROLE).await?;
     for group in &groups {
         group.unlabel(TIER).await?;
     }

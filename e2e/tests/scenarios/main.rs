@@ -1,6 +1,7 @@
 //! Every end-to-end scenario, in one binary: `cargo xtask test [FILTER]`. Each topic has a module.
 
 mod all_clear;
+mod budgets;
 mod busy_objects;
 mod clusterctl;
 mod command_line;
@@ -54,6 +55,7 @@ fn main() -> anyhow::Result<ExitCode> {
     let topics = [
         // One line for each module.
         all_clear::scenarios(),
+        budgets::scenarios(),
         busy_objects::scenarios(),
         clusterctl::scenarios(),
         command_line::scenarios(),

@@ -1,4 +1,4 @@
-//! docs/install.md and the files that it names, for scenarios that follow it to the letter.
+//! The manual and the files that it names, for scenarios that follow it to the letter.
 
 use std::os::unix::fs::symlink;
 
@@ -26,10 +26,16 @@ pub fn shell(lab: &Lab, script: &str) -> Result<Command> {
 
 /// The first code block in this language after a heading.
 pub fn block(heading: &str, language: &str) -> Result<&'static str> {
-    let find = || {
-        let (_, section) = include_str!("../../../docs/install.md").split_once(&format!("# {heading}\n"))?;
-        let (_, rest) = section.split_once(&format!("```{language}\n"))?;
-        Some(rest.split_once("```")?.0)
-    };
-    find().with_context(|| format!("docs/install.md has no {language} block under {heading:?}"))
+    let section = include_str!("../../../docs/install.md").split_once(&format!("# {heading}\n"));
+    let found = section.and_then(|(_, section)| first_block(section, language));
+    found.with_context(|| format!("docs/install.md has no {language} block under {heading:?}"))
+}
+
+pub fn emergency_stop() -> Result<&'static str> {
+    first_block(include_str!("../../../docs/emergency.md"), "sh").context("docs/emergency.md has no command")
+}
+
+fn first_block<'a>(text: &'a str, language: &str) -> Option<&'a str> {
+    let (_, rest) = text.split_once(&format!("```{language}\n"))?;
+    Some(rest.split_once("```")?.0)
 }

@@ -251,6 +251,7 @@ async fn metrics_follow_the_fleet_and_forget_a_deleted_cluster(lab: &Lab) -> Res
     // An outage is no edit.
     is("sync_duration_seconds_count", 2).await?;
 
+    lab.budget("brake", json!({})).await?.holding_eventually_is("Idle", json!({"nodes": 2})).await?;
     let all = controller.metrics().await?;
     ensure!(!all.contains("gpu") && !all.contains(TIER), "a series names a group, a Node or a key: {all}");
     let alerts = std::fs::read_to_string(tools::checkout().join("config/prometheus/alerts.yaml"))?;

@@ -250,7 +250,7 @@ fn parents(path: String, schema: &Value, found: &mut Vec<(String, Vec<String>)>)
 
 async fn kubectl_explain_describes_every_field(lab: &Lab) -> Result<()> {
     let mut undescribed = Vec::new();
-    for plural in ["nodelabelpolicies", "nodelabelreports"] {
+    for plural in ["nodelabelbudgets", "nodelabelpolicies", "nodelabelreports"] {
         let crd = lab.management().object(&json!({
             "apiVersion": "apiextensions.k8s.io/v1",
             "kind": "CustomResourceDefinition",

@@ -1,6 +1,7 @@
 //! `diff` and `hash` on files, run as a user would run them.
 #![cfg(test)]
 
+mod budgets;
 mod clusters;
 mod files;
 mod gates;

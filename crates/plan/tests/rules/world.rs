@@ -3,6 +3,7 @@
 use capi_label_sync_api::report::{PolicyCrd, ReportStatus};
 use capi_label_sync_api::view::{Cluster, Group, Machine, Node, Policy};
 use capi_label_sync_api::{LabelKey, LabelValue, Labels};
+use capi_label_sync_plan::budget::{Brakes, Budget, Held};
 use capi_label_sync_plan::trail::{GroupMemory, Sighting, Witness};
 use capi_label_sync_plan::{
     Contests, Context, Deletions, Denials, GroupPlan, HeadStart, Installation, Inventory, Kind, LabelClock,
@@ -65,6 +66,8 @@ pub struct World {
     pub machine_denials: Denials,
     pub node_denials: Denials,
     pub node_in_doubt: bool,
+    pub budgets: Vec<Budget>,
+    pub permits: Vec<Held>,
     clock: LabelClock,
     contests: Contests,
 }
@@ -95,6 +98,8 @@ impl World {
             machine_denials: Denials::new(),
             node_denials: Denials::new(),
             node_in_doubt: false,
+            budgets: Vec::new(),
+            permits: Vec::new(),
             clock: LabelClock::new(Timestamp::UNIX_EPOCH),
             contests: Contests::new(),
         };
@@ -200,6 +205,8 @@ impl World {
         context.machine_denials = &self.machine_denials;
         context.node_denials = &self.node_denials;
         context.node_in_doubt = self.node_in_doubt;
+        let brakes = Brakes { budgets: &self.budgets, permits: &self.permits, past: None };
+        context.brakes = (!self.budgets.is_empty()).then_some(&brakes);
         context.near_miss = self.inventory().near_miss(&group, member, &nodes);
         plan(
             &group,

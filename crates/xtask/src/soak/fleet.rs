@@ -8,6 +8,7 @@ use capi_label_sync_e2e::{Controller, Fault, Group, Kind, Lab, NodeOptions, Obje
 use fastrand::Rng;
 use serde_json::json;
 
+use super::budget;
 use super::history::{self, AWAITED, CORES, DENIED, FOREIGN, Given, REFUSED, STEADY};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -85,6 +86,7 @@ impl Tracked {
     async fn move_key(&mut self, lab: &Lab) -> Result<()> {
         let to = if self.moved_is_on == Source::Group { Source::Policy } else { Source::Group };
         self.ask_for_denied_key(false).await?;
+        budget::set_paused(lab, false).await?;
         self.write(to, MOVED, Some(STEADY)).await?;
         lab.cli(&["status", self.group.name(), "--wait", "--timeout=90s"]).succeeds().await?;
         self.write(self.moved_is_on, MOVED, None).await?;
@@ -121,6 +123,7 @@ impl<'a> Fleet<'a> {
         lab.core()?.restart(&["--feature-gates=MachineTaintPropagation=true"]).await?;
         lab.install_manifests().await?;
         lab.policy(AWAITED_POLICY, awaited_spec()).await?;
+        budget::create(lab).await?;
         let management = Proxy::to(lab.management(), lab.controller_kubeconfig().await?).await?;
         let controller = lab.controller().everywhere().kubeconfig(management.kubeconfig());
         let controller = controller.flag(format!("--core-head-start={head_start}"));
@@ -191,7 +194,14 @@ impl<'a> Fleet<'a> {
                 self.replace_policy(random.u64(..3000)).await.map(|()| "policies deleted and made again")?
             }
             10..12 => self.lose_policy_crd().await.map(|()| "losses of the policy CRD")?,
-            12..50 => {
+            12..14 => {
+                let gap = Duration::from_millis(random.u64(..3000));
+                budget::replace(self.lab, gap).await.map(|()| "budgets deleted and made again")?
+            }
+            14..18 => {
+                budget::set_paused(self.lab, random.bool()).await.map(|()| "edits of the budget's paused")?
+            }
+            18..50 => {
                 self.values += 1;
                 let value = (random.u8(..3) > 0).then(|| format!("v{}", self.values));
                 let what =

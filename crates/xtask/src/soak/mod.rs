@@ -1,5 +1,6 @@
 //! `cargo xtask soak`: rounds of random edits and faults against the lab, each followed by a check of the promises.
 
+mod budget;
 mod counts;
 mod fleet;
 mod history;
@@ -50,18 +51,19 @@ async fn soak(lab: &Lab, args: &Args, mut random: Rng, counts: &mut Counts) -> R
     let mut round = 0;
     while started.elapsed().as_secs() < args.minutes.saturating_mul(60) {
         round += 1;
-        let mark = lab.mark();
+        let (mark, began) = (lab.mark(), Instant::now());
         for _ in 0..STEPS_A_ROUND {
             let step = Box::pin(fleet.step(&mut random)).await;
             counts.add(step.with_context(|| format!("in round {round}"))?, 1);
             tokio::time::sleep(Duration::from_millis(random.u64(..800))).await;
         }
         fleet.mend();
-        let took = promises::check(&fleet, &mark, counts).await;
+        budget::set_paused(lab, false).await?;
+        let took = promises::check(&fleet, (&mark, began), counts).await;
         let took = took.with_context(|| format!("after round {round}"))?;
         counts.add("rounds", 1);
         println!("Round {round}: every Node was right {:.1} s after the faults ended", took.as_secs_f64());
     }
-    println!("The seven promises held for {} s", started.elapsed().as_secs());
+    println!("The seven promises and the budget's bound held for {} s", started.elapsed().as_secs());
     Ok(())
 }

@@ -5,11 +5,13 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use capi_label_sync_e2e::{Mark, NodeState, eventually};
 
+use super::budget;
 use super::counts::Counts;
 use super::fleet::{DRIFTING, Fleet, Tracked};
 use super::history::{self, AWAITED, DENIED, STEADY};
 
-const WRITABLE: [&str; 5] = ["machines", "nodes", "nodelabelreports", "nodelabelpolicies", "events"];
+const WRITABLE: [&str; 6] =
+    ["machines", "nodes", "nodelabelbudgets", "nodelabelreports", "nodelabelpolicies", "events"];
 
 /// `status` exits 0 exactly when the group doesn't ask for the denied key, and names that key otherwise.
 async fn tells_the_truth(fleet: &Fleet<'_>, tracked: &Tracked) -> Result<()> {
@@ -22,8 +24,12 @@ async fn tells_the_truth(fleet: &Fleet<'_>, tracked: &Tracked) -> Result<()> {
     .await
 }
 
-/// Returns how long the Nodes took to be right.
-pub async fn check(fleet: &Fleet<'_>, mark: &Mark, counts: &mut Counts) -> Result<Duration> {
+/// The round began at `mark`. Returns how long the Nodes took to be right.
+pub async fn check(
+    fleet: &Fleet<'_>,
+    (mark, began): (&Mark, Instant),
+    counts: &mut Counts,
+) -> Result<Duration> {
     let started = Instant::now();
     for tracked in &fleet.groups {
         let is_right = |node: &NodeState| {
@@ -46,6 +52,9 @@ pub async fn check(fleet: &Fleet<'_>, mark: &Mark, counts: &mut Counts) -> Resul
         tracked.group.assert_no_rollout().await.context("no rollout")?;
         counts.add("checks of a Node's whole history", history::check(&tracked.group, &tracked.given).await?);
     }
+    let groups: Vec<_> = fleet.groups.iter().map(|tracked| (&tracked.group, &tracked.given)).collect();
+    let counted = budget::check_bound(&groups, began).await.context("the budget's bound")?;
+    counts.add("changes of a Node within the budget", counted);
     let writes = fleet.lab.writes_since(mark)?;
     for write in &writes {
         let is_allowed = WRITABLE.contains(&write.resource.as_str()) && write.verb != "delete";

@@ -5,7 +5,7 @@ mod doubts;
 mod edits;
 mod limits;
 mod templates;
-mod trial;
+pub mod trial;
 
 use capi_label_sync_e2e::Scenario;
 

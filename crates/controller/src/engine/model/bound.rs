@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use capi_label_sync_api::{LabelKey, LabelValue, Labels, Uid};
 use capi_label_sync_api::view::Node;
+use capi_label_sync_api::{LabelKey, LabelValue, Labels, Name, Uid};
 use jiff::Timestamp;
 
 const CORES_LAG: Duration = Duration::from_secs(2);
@@ -19,7 +19,7 @@ pub(super) struct Bound {
     /// From then on no write that was under way before the pause can land.
     pub frozen_from: Option<Timestamp>,
     pub counted: usize,
-    changed: BTreeMap<Uid, Timestamp>,
+    changed: BTreeMap<Name, Timestamp>,
     last_gated: BTreeMap<Uid, Timestamp>,
     /// What core gave a new Node. Its cache may have been behind, and then it corrects that by itself.
     first_copies: BTreeSet<(Uid, LabelKey, LabelValue)>,
@@ -65,7 +65,7 @@ impl Bound {
             assert!(ours.is_empty(), "the budget is paused, and {ours:?} changed on {node}");
         }
         self.counted += 1;
-        self.changed.insert(node.clone(), self.now);
+        self.changed.insert(old.name.clone(), self.now);
         self.changed.retain(|_, at| *at + self.interval > self.now);
         assert!(
             self.changed.len() <= self.max_nodes,
