@@ -42,8 +42,11 @@ impl FleetGroup {
                  and an edit of one may not show yet."
             )
         });
+        policies.into_iter().chain(self.controller.note()).chain(self.budget_notes())
+    }
+
+    pub fn budget_notes(&self) -> impl Iterator<Item = String> {
         let budgets = self.status().into_iter().flat_map(|status| &status.budgets);
-        let budgets = budgets.map(|it| format!("Budget {}/{} {}.", it.namespace, it.name, it.terms));
-        policies.into_iter().chain(self.controller.note()).chain(budgets)
+        budgets.map(|it| format!("Budget {}/{} {}.", it.namespace, it.name, it.terms))
     }
 }

@@ -100,17 +100,21 @@ impl Engine {
                 self.on_objects(changes, now);
             }
             Input::Budget(namespace, event) => {
+                let home = match &event {
+                    Watched::Put(seen) | Watched::Deleted(seen) => Some(seen.namespace.clone()),
+                    _ => None,
+                };
                 let has_new_terms = self.budgets.take_event(namespace.as_ref(), event, now);
-                self.on_budgets(has_new_terms);
+                self.on_budgets(has_new_terms, home.as_ref());
             }
             Input::BudgetsForbidden(namespace) => {
                 let is_news = self.budgets.forbid(namespace);
-                self.on_budgets(is_news);
+                self.on_budgets(is_news, None);
             }
             Input::BudgetStatusWritten(sent, result) => {
                 self.pacing.status_written(&sent, result.as_ref().err().copied(), now);
                 let has_new_terms = result.is_ok_and(|budget| self.budgets.take_answer(budget));
-                self.on_budgets(has_new_terms);
+                self.on_budgets(has_new_terms, Some(&sent.namespace));
             }
             Input::Report(event) => {
                 let changes = self.reports.take_event(event);
@@ -151,7 +155,7 @@ impl Engine {
             return Vec::new();
         }
         if self.budgets.expire(now) {
-            self.on_budgets(true);
+            self.on_budgets(true, None);
         }
         if !self.stale.is_empty() {
             for key in std::mem::take(&mut self.stale) {
@@ -203,11 +207,20 @@ impl Engine {
         (&mut self.pacing, &mut self.clusters, env)
     }
 
-    fn on_budgets(&mut self, has_new_terms: bool) {
+    /// `home` is the namespace of the budgets concerned, if they have only one.
+    fn on_budgets(&mut self, has_new_terms: bool, home: Option<&Namespace>) {
         self.outbox.note_pacing_change();
-        if has_new_terms {
-            self.mark_stale(|_| true);
+        match home {
+            Some(home) if has_new_terms => self.mark_reach_stale(home),
+            None if has_new_terms => self.mark_stale(|_| true),
+            _ => {}
         }
+    }
+
+    /// The Clusters that a policy or a budget in this namespace reaches.
+    fn mark_reach_stale(&mut self, namespace: &Namespace) {
+        let is_global = self.settings.global_policy_namespace.as_ref() == Some(namespace);
+        self.mark_stale(|other| is_global || other == namespace);
     }
 
     fn on_objects(&mut self, changes: Vec<ObjectChange>, now: Timestamp) {
@@ -221,8 +234,7 @@ impl Engine {
                 }
                 ObjectChange::Namespace(namespace) => self.mark_stale(|other| *other == namespace),
                 ObjectChange::Policy(namespace) => {
-                    let is_global = self.settings.global_policy_namespace.as_ref() == Some(&namespace);
-                    self.mark_stale(|other| is_global || *other == namespace);
+                    self.mark_reach_stale(&namespace);
                     self.policies.touch();
                 }
                 ObjectChange::PolicyDeleted(policy) => self.deletions.observe(&policy, now),

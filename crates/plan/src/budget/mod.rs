@@ -8,6 +8,7 @@
 //!
 //! A plan holds every disruptive change that it has no permit for, so a lost `Pacer` lets nothing through.
 
+mod brakes;
 mod candidate;
 mod catalog;
 mod cover;
@@ -22,11 +23,12 @@ mod status;
 mod terms;
 mod wait;
 
+pub use self::brakes::Brakes;
 pub use self::candidate::Observation;
 pub use self::catalog::{Catalog, Listing};
 pub use self::cover::Cover;
 pub use self::estimate::{Load, estimate};
-pub use self::held::{Brakes, Held};
+pub use self::held::Held;
 pub use self::id::{BudgetId, ClusterId};
 pub use self::pacer::{Occasion, Pacer};
 pub use self::places::{Lobby, Places};

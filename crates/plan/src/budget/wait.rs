@@ -90,7 +90,7 @@ impl Display for Stop {
         f.write_str(match self {
             Self::Unlisted => "NodeLabelBudgets may not be listed. Apply what `capi-label-sync manifests` prints.",
             Self::Unreadable => "it can't be decoded, so it holds every disruptive change. Correct or delete it.",
-            Self::Paused => "it is paused. Undo the edit, or set the budget's paused to false.",
+            Self::Paused => "it is paused. To let the change go, set its paused to false. If the edit is a mistake, undo it first.",
             Self::Unwatched => {
                 "the watch of budgets is down, and it may have been paused since. Check the management API server."
             }
@@ -120,7 +120,7 @@ impl Display for Wait {
             Self::Unhealthy { count, example, ailment } => write!(
                 f,
                 "it waits for {count} unhealthy Node(s): {example} {ailment}. If the change broke them, undo the \
-                 edit. If not, mend them or delete their Machines."
+                 edit. If they don't recover, mend them or delete their Machines."
             ),
             Self::Stuck(node) => write!(
                 f,

@@ -123,7 +123,7 @@ fn core_settles(scene: &Scene<'_>, key: &LabelKey) -> bool {
 /// even if a restart has lost its permit.
 fn escaped(scene: &Scene<'_>, key: &LabelKey) -> Option<Held> {
     let entry = scene.record.labels.get(key)?;
-    let is_ours = entry.leaving || (entry.claimed && !scene.group.template_has(scene.machine, key));
+    let is_ours = entry.leaving || (entry.claimed && !scene.machine?.core_labels.contains(key));
     let edit = Edit::Label(key.clone(), scene.on_machine(key).cloned());
     if !is_ours || !core_settles(scene, key) || !disrupts_node(scene, &edit) {
         return None;

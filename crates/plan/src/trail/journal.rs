@@ -16,10 +16,18 @@ const QUIET: Duration = Duration::from_secs(10);
 /// A group that never comes to rest is told of this often.
 const LONGEST: Duration = Duration::from_mins(1);
 
-/// Whether more Nodes are about to change without anyone's help.
+fn obstacles(status: &ReportStatus) -> impl Iterator<Item = Reason> {
+    status.obstacles.iter().filter_map(|obstacle| Reason::parse(&obstacle.reason))
+}
+
+/// Whether more Nodes are about to change without anyone's help, or may be let go at any moment.
 pub fn is_under_way(status: &ReportStatus) -> bool {
-    let mut reasons = status.obstacles.iter().filter_map(|obstacle| Reason::parse(&obstacle.reason));
-    reasons.any(|reason| matches!(reason, Reason::Syncing | Reason::CoreHeadStart | Reason::WaitingForCore))
+    obstacles(status).any(|reason| {
+        matches!(
+            reason,
+            Reason::Syncing | Reason::CoreHeadStart | Reason::WaitingForCore | Reason::HeldByBudget
+        )
+    })
 }
 
 fn whole_second(time: Timestamp) -> Timestamp {
@@ -62,6 +70,10 @@ impl NodeKey {
     }
 }
 
+fn is_same(one: &ChangedKey, other: &ChangedKey) -> bool {
+    *one == ChangedKey { nodes: one.nodes, ..other.clone() }
+}
+
 /// A key that had another value on each Node must not crowd out the other keys.
 fn least_needed(keys: &[ChangedKey]) -> Option<usize> {
     let is_repeat = |at: usize, key: &ChangedKey| {
@@ -77,13 +89,14 @@ fn least_needed(keys: &[ChangedKey]) -> Option<usize> {
 struct Open {
     change: Change,
     nodes: BTreeSet<Uid>,
+    opened: Timestamp,
     last_grew: Timestamp,
 }
 
 impl Open {
     fn new(now: Timestamp) -> Self {
         let change = Change { time: now, nodes: 0, disruptive: false, keys: Vec::new(), truncated: false };
-        Self { change, nodes: BTreeSet::new(), last_grew: now }
+        Self { change, nodes: BTreeSet::new(), opened: now, last_grew: now }
     }
 
     fn add(&mut self, key: ChangedKey, node: &Uid, now: Timestamp) {
@@ -92,8 +105,7 @@ impl Open {
         let change = &mut self.change;
         change.nodes = u32::try_from(self.nodes.len()).unwrap_or(u32::MAX);
         change.disruptive |= key.disruptive;
-        let is_same = |known: &&mut ChangedKey| **known == ChangedKey { nodes: known.nodes, ..key.clone() };
-        if let Some(known) = change.keys.iter_mut().find(is_same) {
+        if let Some(known) = change.keys.iter_mut().find(|known| is_same(known, &key)) {
             known.nodes = known.nodes.saturating_add(1).min(change.nodes);
             return;
         }
@@ -113,6 +125,10 @@ pub struct Journal {
     open: Option<Open>,
     /// The newest first.
     ended: Vec<Change>,
+    /// A budget holds a change back from some of the group's Nodes.
+    is_paced: bool,
+    /// The Nodes of the newest ended change, while a budget may let it go on.
+    resting: Option<BTreeSet<Uid>>,
 }
 
 impl Journal {
@@ -131,7 +147,26 @@ impl Journal {
 
     pub fn add(&mut self, change: &KeyChange, node: &Uid, now: Timestamp) {
         let now = whole_second(now);
-        self.open.get_or_insert_with(|| Open::new(now)).add(changed_key(change), node, now);
+        let key = changed_key(change);
+        let mut open = self.open.take().or_else(|| self.reopen(&key, now)).unwrap_or_else(|| Open::new(now));
+        open.add(key, node, now);
+        self.open = Some(open);
+    }
+
+    /// A paced change is one entry, or its rounds would push all others out.
+    fn reopen(&mut self, key: &ChangedKey, now: Timestamp) -> Option<Open> {
+        let nodes = self.resting.take()?;
+        let goes_on = self.ended.first()?.keys.iter().any(|known| is_same(known, key));
+        goes_on.then(|| Open { change: self.ended.remove(0), nodes, opened: now, last_grew: now })
+    }
+
+    /// Takes each status of the group.
+    pub fn follow(&mut self, status: &ReportStatus) {
+        self.is_paced = obstacles(status).any(|reason| reason == Reason::HeldByBudget);
+        // The last round's Nodes are no longer held, and have yet to change.
+        if !is_under_way(status) {
+            self.resting = None;
+        }
     }
 
     /// The newest first. One that is under way is among them, so that a crash doesn't lose it.
@@ -143,12 +178,13 @@ impl Journal {
     /// When to end the change that is under way, if the group hasn't come to rest by then.
     pub fn due_at(&self) -> Option<Timestamp> {
         let open = self.open.as_ref()?;
-        Some(after(open.last_grew, QUIET).min(after(open.change.time, LONGEST)))
+        Some(after(open.last_grew, QUIET).min(after(open.opened, LONGEST)))
     }
 
     /// Returns the change that was under way, for its Event.
     pub fn end_change(&mut self) -> Option<Change> {
-        let change = self.open.take()?.change;
+        let Open { change, nodes, .. } = self.open.take()?;
+        self.resting = self.is_paced.then_some(nodes);
         self.ended.insert(0, change.clone());
         self.ended.truncate(MAX_CHANGES);
         Some(change)
@@ -229,6 +265,22 @@ mod tests {
             words.len() <= 400 && words.contains("gone=1 removed") && words.contains("and more"),
             "{words}"
         );
+    }
+
+    #[test]
+    fn the_rounds_of_a_paced_change_are_one_entry_and_its_undo_another() {
+        let finding = serde_json::json!({"reason": "HeldByBudget", "message": ""});
+        let held = serde_json::from_value(serde_json::json!({"obstacles": [finding]})).unwrap();
+        let mut journal = Journal::default();
+        journal.follow(&held);
+        for round in 0..12 {
+            add(&mut journal, label("a"), [Some("1"), None], &format!("n{round}"), 100 * round);
+            assert_eq!(journal.due_at(), Some(at(100 * round + 10)));
+            journal.end_change();
+        }
+        add(&mut journal, label("a"), [None, Some("1")], "n0", 2000);
+        let entries: Vec<_> = journal.changes().iter().map(|it| (it.time.as_second(), it.nodes)).collect();
+        assert_eq!(entries, [(2000, 1), (0, 12)]);
     }
 
     #[test]

@@ -58,6 +58,11 @@ async fn each_node_waits_until_the_agent_of_the_last_reports_success(lab: &Lab) 
         "two Nodes were being changed at once: {spans:?}"
     );
     wait(lab, "gpu").succeeds().await?;
+    let changes = gpu.report().await?.get().await?["status"]["changes"].take();
+    ensure!(
+        changes[0]["nodes"] == 3 && changes[0]["disruptive"] == true,
+        "its rounds are not one change: {changes}"
+    );
     budget.until_idle().await
 }
 

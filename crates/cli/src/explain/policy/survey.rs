@@ -120,7 +120,7 @@ impl Survey {
         if let Some(other) = group.plan.roles_outranked_by(id) {
             self.notes.insert(format!("Its roles don't count where policy {other} selects the group too."));
         }
-        self.notes.extend(group.controller.note());
+        self.notes.extend(group.controller.note().into_iter().chain(group.budget_notes()));
         self.notes.extend(group.hidden_policies.as_ref().map(|global| {
             format!(
                 "You may not read the global policies in {global}. It may lose more to them than is shown."

@@ -57,6 +57,7 @@ impl Trail {
 
     /// Ends the change that is under way if this status has the group at rest, and returns it.
     pub fn end_change_with(&mut self, status: &ReportStatus) -> Option<Change> {
+        self.journal.follow(status);
         if is_under_way(status) { None } else { self.end_change() }
     }
 
