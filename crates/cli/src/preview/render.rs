@@ -53,7 +53,7 @@ impl Display for Markdown<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let Outline { verdict, sections } = self.0;
         writeln!(f, "### {}\n", verdict.headline)?;
-        verdict.lines.iter().try_for_each(|text| writeln!(f, "- {text}"))?;
+        verdict.lines.iter().try_for_each(|text| writeln!(f, "- {}", prose(text)))?;
         // Each section has its share, so that a long one can't push out what wasn't looked at.
         let share = MAX_LENGTH / sections.len().max(1);
         for section in sections {

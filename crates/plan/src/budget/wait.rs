@@ -124,8 +124,8 @@ impl Display for Wait {
             ),
             Self::Stuck(node) => write!(
                 f,
-                "it waits for Node {node}, which was let go and hasn't taken the change. For the cause, run: \
-                 capi-label-sync explain node/{node}"
+                "it waits for Node {node}, which was let go and hasn't taken the change. For the cause, run \
+                 capi-label-sync explain on that Node."
             ),
             Self::Unstored => f.write_str(
                 "its status can't be written, and must list a Cluster before that begins. Check the controller's log.",
