@@ -20,7 +20,7 @@ use super::ids::ClusterKey;
 use super::message::{Action, BudgetGauges};
 
 /// A review looks at every Node of a change, so not every answer gets its own.
-const REVIEW_PERIOD: Duration = Duration::from_millis(100);
+const REVIEW_PERIOD: Duration = Duration::from_millis(250);
 /// How long the others wait for a Cluster that is still being planned, and may be the first in line.
 const PATIENCE: Duration = Duration::from_secs(1);
 

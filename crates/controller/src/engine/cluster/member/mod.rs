@@ -4,6 +4,7 @@ mod boot;
 mod doubt;
 mod log;
 mod presence;
+mod removal;
 mod side;
 mod standing;
 mod writes;
@@ -23,6 +24,7 @@ use jiff::Timestamp;
 use self::boot::Boot;
 use self::log::{Basis, DryRunLog};
 use self::presence::Presence;
+use self::removal::Removal;
 use self::standing::Standing;
 pub use self::writes::Finished;
 use self::writes::Writes;
@@ -77,8 +79,7 @@ pub struct MemberState {
     core_extras_changed: Timestamp,
     boot: Boot,
     presence: Presence,
-    /// Since when the plan has had something to remove.
-    removing_since: Option<Timestamp>,
+    removal: Removal,
     dry_run_log: DryRunLog,
     witness: Witness,
     /// The writes under way, in words. Once one is answered, the old values are gone.
@@ -97,7 +98,7 @@ impl MemberState {
             core_extras_changed: now,
             boot: Boot::default(),
             presence: Presence::default(),
-            removing_since: None,
+            removal: Removal::default(),
             dry_run_log: DryRunLog::default(),
             witness: Witness::default(),
             machine_write_in_words: String::new(),
@@ -113,7 +114,7 @@ impl MemberState {
     pub fn join(&mut self, group: Option<GroupKey>) {
         if self.group != group {
             self.group = group;
-            self.removing_since = None;
+            self.removal = Removal::default();
         }
     }
 
@@ -144,7 +145,7 @@ impl MemberState {
     }
 
     pub fn is_removing(&self) -> bool {
-        self.removing_since.is_some()
+        self.removal.since().is_some()
     }
 
     pub fn machine_changed(&mut self, old: &Machine, new: &Machine, env: &Env<'_>) {
@@ -184,6 +185,9 @@ impl MemberState {
             self.boot.observe(node, env.now);
         }
         self.presence.observe(member, node, env.now);
+        if !permits.is_empty() {
+            self.removal.let_go(env.now);
+        }
         let mut plan = loop {
             let brakes = self.brakes(group, permits);
             let plan = plan(group.plan, member, node, &self.context(group, brakes.as_ref(), near_miss, env));
@@ -193,11 +197,7 @@ impl MemberState {
         };
         let trials = trials(group.plan, member, node, &self.context(group, None, near_miss, env), &plan);
 
-        if plan.removes {
-            self.removing_since.get_or_insert(env.now);
-        } else {
-            self.removing_since = None;
-        }
+        self.removal.planned(plan.removes, !plan.held.is_empty(), env.now);
         if !plan.reboot_pending {
             self.boot.dealt_with();
         }
@@ -255,7 +255,7 @@ impl MemberState {
 
     /// A dry run removes nothing, and so needs no live read to say what it would.
     fn may_remove(&self, group: GroupView<'_>, env: &Env<'_>) -> bool {
-        env.settings.dry_run || self.removing_since.is_some_and(|since| group.confirmation.covers(since))
+        env.settings.dry_run || self.removal.since().is_some_and(|since| group.confirmation.covers(since))
     }
 
     pub fn log_dry_run(&mut self, plan: &Plan, basis: Basis<'_>, cluster: &ClusterKey) {
