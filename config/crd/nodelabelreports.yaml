@@ -114,6 +114,18 @@ spec:
                 items:
                   description: A budget that covers the group.
                   properties:
+                    keys:
+                      description: The keys that it holds. Empty holds all.
+                      items:
+                        maxLength: 317
+                        pattern: >-
+                          ^(([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?|([*][.])?[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[*])$
+                        type: string
+                        x-kubernetes-validations:
+                        - message: the domain before '/' must be at most 253 characters
+                          rule: "self.indexOf('/') <= (self.startsWith('*.') ? 255 : 253)"
+                      maxItems: 128
+                      type: array
                     name:
                       description: The budget's name.
                       type: string
@@ -144,6 +156,7 @@ spec:
                   - terms
                   - underWay
                   type: object
+                maxItems: 64
                 type: array
               changes:
                 description: >-

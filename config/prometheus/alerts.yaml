@@ -26,7 +26,7 @@ spec:
         summary: New Nodes of {{ $labels.namespace }}/{{ $labels.cluster }} take no pods.
         description: "{{ $value }} Nodes still have the startup taint. Run: capi-label-sync status -n {{ $labels.namespace }}"
     - alert: LabelSyncNodesOutOfSync
-      # Nodes that a budget holds have the next alert.
+      # Nodes that a budget holds have the next two alerts.
       expr: max by (namespace, cluster) (capi_label_sync_nodes_out_of_sync - capi_label_sync_nodes_held) > 0
       for: 15m
       labels:
@@ -45,6 +45,18 @@ spec:
       annotations:
         summary: Budget {{ $labels.namespace }}/{{ $labels.budget }} has halted a change.
         description: "No Node has been let go for at least 15 minutes. For the cause, run: kubectl get nlb -A -o wide"
+    - alert: LabelSyncChangeWaiting
+      # Not every wait for ever is a halt: the Cluster ahead may belong to an installation that has gone.
+      expr: >-
+        sum by (namespace, budget) (capi_label_sync_budget_nodes_held) > 0
+        unless sum by (namespace, budget) (increase(capi_label_sync_budget_nodes_admitted_total[15m])) > 0
+        unless max by (namespace, budget) (capi_label_sync_budget_halted) == 1
+      for: 6h
+      labels:
+        severity: warning
+      annotations:
+        summary: A change has waited for hours under budget {{ $labels.namespace }}/{{ $labels.budget }}.
+        description: "{{ $value }} Nodes are held, and none has been let go. For what is ahead of them, run: kubectl get nlb -A -o wide"
     - alert: LabelSyncClusterUnreachable
       expr: max by (namespace, cluster) (capi_label_sync_cluster_reachable) == 0
       for: 15m

@@ -32,7 +32,7 @@ pub(crate) struct SharedChange {
     pub is_pending: bool,
     /// It is disruptive, and core doesn't bring it by itself.
     pub is_holdable: bool,
-    /// Those that hold it, the stopped ones first.
+    /// Those that hold it, the stopped ones first and the hidden ones last.
     pub budgets: Vec<BudgetId>,
 }
 
@@ -106,8 +106,11 @@ impl Fleets {
                 let is_pending = baseline.as_ref().is_none_or(|it| it.changes.contains(&foreseen));
                 foreseen.is_disruptive |= is_reported_held(report, &foreseen.change);
                 let is_holdable = foreseen.is_disruptive && !beyond_budgets.contains(&foreseen.change.key);
-                let shared = SharedChange::new(&name, foreseen, is_pending, is_holdable.then_some(budgets));
+                let mut shared =
+                    SharedChange::new(&name, foreseen, is_pending, is_holdable.then_some(budgets));
                 if is_holdable {
+                    let hidden = Budget::reported_holding(&hidden, shared.key.parts().1);
+                    shared.budgets.extend(hidden.iter().map(|budget| BudgetId::from(*budget)));
                     outlook.pacing.add_change(!shared.budgets.is_empty(), &hidden);
                 }
                 holding.extend(shared.budgets.clone());
@@ -119,7 +122,7 @@ impl Fleets {
             outlook.after.push((node.name.clone(), Some(forecast.node)));
         }
         for (budget, load) in budgets.iter().zip(loads) {
-            outlook.pacing.add_group(budget, load);
+            outlook.pacing.add_group(budget, self.budgets.old.differs_from(budget), load);
         }
     }
 

@@ -24,6 +24,8 @@ pub struct BudgetOutlook {
     pub halts_in: Option<String>,
     /// The user may not read it, and only a report names it.
     pub hidden: bool,
+    /// The same edit makes or changes it, and the controller may see the rest of that first.
+    pub edited: bool,
 }
 
 /// One group's Nodes, as one budget counts them.
@@ -39,13 +41,15 @@ pub(crate) fn count(load: &mut Load, budget: &Budget, node: &Node, is_held: bool
 #[derive(Debug, Default)]
 pub(crate) struct ClusterPacing {
     loads: BTreeMap<BudgetId, (Budget, Load)>,
-    hidden: Vec<ReportedBudget>,
+    edited: BTreeSet<BudgetId>,
+    hidden: BTreeMap<BudgetId, ReportedBudget>,
     /// It has a disruptive change that a budget could hold, and none does.
     is_unbraked: bool,
 }
 
 impl ClusterPacing {
-    pub(crate) fn add_group(&mut self, budget: &Budget, group: Load) {
+    pub(crate) fn add_group(&mut self, budget: &Budget, is_edited: bool, group: Load) {
+        self.edited.extend(is_edited.then(|| budget.id().clone()));
         let (_, load) =
             self.loads.entry(budget.id().clone()).or_insert_with(|| (budget.clone(), Load::default()));
         load.nodes += group.nodes;
@@ -56,15 +60,18 @@ impl ClusterPacing {
     }
 
     /// For a change that could be held. `hidden` are the budgets over it that the user may not read.
-    pub(crate) fn add_change(&mut self, is_held: bool, hidden: &[ReportedBudget]) {
-        self.is_unbraked |= !is_held && hidden.is_empty();
-        self.hidden.extend(hidden.iter().filter(|it| !self.hidden.contains(it)).cloned().collect::<Vec<_>>());
+    pub(crate) fn add_change(&mut self, is_held: bool, hidden: &[&ReportedBudget]) {
+        self.is_unbraked |= !is_held;
+        for &budget in hidden {
+            self.hidden.entry(budget.into()).or_insert_with(|| budget.clone());
+        }
     }
 }
 
 #[derive(Debug, Default)]
 pub(crate) struct FleetPacing {
     loads: BTreeMap<BudgetId, (Budget, BTreeMap<ClusterId, Load>)>,
+    edited: BTreeSet<BudgetId>,
     hidden: BTreeMap<BudgetId, ReportedBudget>,
     unbraked: BTreeSet<ClusterId>,
 }
@@ -74,7 +81,8 @@ impl FleetPacing {
         for (id, (budget, load)) in pacing.loads.into_iter().filter(|(_, (_, load))| load.held > 0) {
             self.loads.entry(id).or_insert_with(|| (budget, BTreeMap::new())).1.insert(cluster.clone(), load);
         }
-        self.hidden.extend(pacing.hidden.into_iter().map(|budget| ((&budget).into(), budget)));
+        self.edited.extend(pacing.edited);
+        self.hidden.extend(pacing.hidden);
         self.unbraked.extend(pacing.is_unbraked.then(|| cluster.clone()));
     }
 
@@ -93,6 +101,7 @@ impl FleetPacing {
                 seconds: outcome.and_then(Result::ok).as_ref().map(Duration::as_secs),
                 halts_in: outcome.and_then(Result::err).map(ToString::to_string),
                 hidden: false,
+                edited: self.edited.contains(id),
             }
         });
         let hidden = self.hidden.values().cloned().map(|it| BudgetOutlook {
@@ -103,6 +112,7 @@ impl FleetPacing {
             seconds: None,
             halts_in: None,
             hidden: true,
+            edited: false,
         });
         read.chain(hidden).collect()
     }

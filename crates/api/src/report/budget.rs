@@ -3,7 +3,10 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Name, Namespace};
+use crate::{KeyPattern, Name, Namespace};
+
+/// How many budgets a report names.
+pub const MAX_REPORTED_BUDGETS: usize = 64;
 
 /// A budget that covers the group.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -15,6 +18,10 @@ pub struct ReportedBudget {
     pub name: Name,
     /// What it does to a disruptive change, for readers who may not read it.
     pub terms: String,
+    /// The keys that it holds. Empty holds all.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 128))]
+    pub keys: Vec<KeyPattern>,
     /// It lets no disruptive change go.
     pub stopped: bool,
     /// The Cluster has a change under way. A move drops the budget's own status, and keeps this.

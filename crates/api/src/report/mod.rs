@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 #[doc(hidden)]
-pub use self::budget::ReportedBudget;
+pub use self::budget::{MAX_REPORTED_BUDGETS, ReportedBudget};
 #[doc(hidden)]
 pub use self::change::{Change, ChangedKey, KeyAction, KeyField};
 pub use self::source::SourceKind;
@@ -123,6 +123,7 @@ pub struct ReportStatus {
     /// The NodeLabelBudgets that cover the group.
     #[doc(hidden)]
     #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(length(max = MAX_REPORTED_BUDGETS))]
     pub budgets: Vec<ReportedBudget>,
 }
 

@@ -20,7 +20,7 @@ pub fn summary(report: &Report) -> Option<String> {
     disruptive.peek()?;
     let is_all_held = disruptive.all(|change| change.budget.is_some());
     let budgets = &report.budgets;
-    let pace = if budgets.is_empty() {
+    let mut pace = if budgets.is_empty() {
         return Some("all at once, with no budget to hold it".to_owned());
     } else if budgets.iter().any(|budget| budget.stopped) {
         "held until a budget is unpaused or mended".to_owned()
@@ -30,9 +30,15 @@ pub fn summary(report: &Report) -> Option<String> {
         let unread = if report.complete { "" } else { ", for what could be seen" };
         format!("{} under a budget, if the Nodes stay healthy{unread}", about(seconds))
     } else {
-        return Some("unknown, under a budget that you may not read".to_owned());
+        "unknown, under a budget that you may not read".to_owned()
     };
-    Some(if is_all_held { pace } else { format!("{pace}. Some changes are not held, and go at once") })
+    if budgets.iter().any(|budget| budget.edited) {
+        pace += ". Only if the budget is applied before the rest";
+    }
+    if !is_all_held {
+        pace += ". Some changes are not held, and go at once";
+    }
+    Some(pace)
 }
 
 /// Follows a change.
@@ -54,5 +60,10 @@ pub fn of_budget(budget: &BudgetOutlook) -> String {
         (None, Some(cluster)) => format!(" Unhealthy Nodes in {cluster} would halt it."),
         (None, None) => String::new(),
     };
-    format!("{}.{outcome}", budget.terms)
+    let race = if budget.edited {
+        " It is part of this edit: apply it first, or the rest may outrun it."
+    } else {
+        ""
+    };
+    format!("{}.{outcome}{race}", budget.terms)
 }

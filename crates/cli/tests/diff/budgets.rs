@@ -54,3 +54,24 @@ fn an_edit_of_a_budget_is_listed_without_its_defaults_and_a_deletion_warns() {
     diff(GPU, with(json!({"maxNode": 1}))).fails_with("maxNodes");
     diff(GPU, with(json!({"maxNodes": 0}))).fails_with("To let no Node change, set paused to true");
 }
+
+#[test]
+fn a_budget_that_comes_or_changes_with_the_edit_must_be_applied_first() {
+    let race = "budget prod/p is part of this edit: apply it first";
+    let (running, paused) = (budget("prod", &json!({})), budget("prod", &json!({"paused": true})));
+    let from =
+        |old: &str| diff(GPU.to_owned() + old + &labelled("1"), GPU.to_owned() + &paused + &labelled("2"));
+    from("").says(race);
+    from(&running).says(race);
+    assert!(!from(&paused).stdout.contains(race));
+}
+
+#[test]
+fn an_included_template_label_is_held_only_if_core_does_not_copy_it() {
+    let shared = budget("prod", &json!({})) + &policy("prod", &json!({"include": ["example.com/t"]}));
+    let with = |value: &str| {
+        let labels = "        node-role.kubernetes.io/gpu: \"\"\n";
+        edit(GPU, labels, &format!("{labels}        example.com/t: {value}\n")) + &shared
+    };
+    diff(with("a"), with("b")).says("budget prod/p paces").says("under --additional-sync-machine-labels");
+}

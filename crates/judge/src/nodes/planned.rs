@@ -9,10 +9,9 @@ use capi_label_sync_api::{
 };
 use capi_label_sync_plan::{
     Class, GroupPlan, HintEvidence, Inventory, Issue, KeyChange, Kind, NodeKey, Object, Source,
-    budget::Budget,
 };
 
-use super::budgets;
+use super::budgets::Brakes;
 use crate::{
     object::api_group,
     report::{Entry, LabelChange, NodeChange, NodeField, RightHint, Warning, WarningCode},
@@ -77,7 +76,7 @@ impl Planned {
     pub(super) fn list_changes(
         &self,
         before: Option<&Self>,
-        budgets: &[Budget],
+        brakes: Brakes<'_>,
         leaves_keys: impl Fn(&PolicyRef) -> bool,
         entry: &mut Entry,
     ) {
@@ -93,7 +92,7 @@ impl Planned {
                 entry.node_labels.push(listed(&change));
             }
             let disruptive = before.is_some() && change.is_disruptive();
-            let budget = if disruptive { budgets::holding(&change, budgets, entry) } else { None };
+            let budget = if disruptive { brakes.holding(&change, entry) } else { None };
             entry.node_changes.push(NodeChange { field, change: listed(&change), disruptive, budget });
         }
         let pruned = before.map(|before| self.plan.prunes_beyond(before)).unwrap_or_default();

@@ -14,7 +14,7 @@ use capi_label_sync_plan::{
 use capi_label_sync_yaml::footprint;
 use serde_json::{Value as Json, json};
 
-use super::Planned;
+use super::{Planned, budgets::Brakes};
 use crate::{
     error::{Error, Result},
     group::Group,
@@ -184,7 +184,7 @@ impl Planner {
         let cover = before.unwrap_or_default().edited(&new.plan, &self.sides.new.budgets);
         new.list_changes(
             plans.old.as_ref(),
-            cover.budgets(),
+            self.brakes(cover.budgets()),
             |policy| self.leaves_keys(&id_of(policy)),
             entry,
         );
@@ -193,6 +193,10 @@ impl Planner {
             new.warn_of_dropped_labels(&old, entry);
         }
         Some(new)
+    }
+
+    fn brakes<'a>(&'a self, over: &'a [Budget]) -> Brakes<'a> {
+        Brakes { over, before_edit: &self.sides.old.budgets }
     }
 
     pub fn leaves_keys(&self, id: &PolicyId) -> bool {
@@ -254,7 +258,7 @@ impl Planner {
         if let Some(Sides { old, new }) = plans.both() {
             new.list_changes(
                 Some(&old),
-                &self.sides.new.budgets_over_all(&latest.meta.namespace),
+                self.brakes(&self.sides.new.budgets_over_all(&latest.meta.namespace)),
                 |policy| self.leaves_keys(&id_of(policy)),
                 entry,
             );

@@ -138,6 +138,12 @@ impl Catalog {
         })
     }
 
+    /// Whether an edit from this catalog makes the budget, or changes it. The two watches keep no order, so the rest
+    /// of that edit may be acted on first.
+    pub fn differs_from(&self, budget: &Budget) -> bool {
+        self.get(budget.id()).as_ref() != Some(budget)
+    }
+
     /// Those of the group's namespace, and the global ones.
     pub(super) fn within_reach(&self, group: &GroupPlan) -> Vec<Budget> {
         let reach = [Some(group.namespace()), group.installation().global_policy_namespace.as_ref()];

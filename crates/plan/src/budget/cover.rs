@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use capi_label_sync_api::report::ReportedBudget;
+use capi_label_sync_api::report::{MAX_REPORTED_BUDGETS, ReportedBudget};
 use capi_label_sync_api::view::Report;
 use jiff::Timestamp;
 
@@ -14,9 +14,6 @@ use super::id::BudgetId;
 use super::terms::Budget;
 use super::wait::Stop;
 use crate::{GroupPlan, after};
-
-/// A tenant may have written the report.
-const MAX_RECALLED: usize = 64;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Bond {
@@ -63,7 +60,7 @@ impl Cover {
     /// Takes in what an earlier controller reported. It shows at the next [`Self::update`].
     pub fn recall(&mut self, reported: &[ReportedBudget], catalog: &Catalog, now: Timestamp) {
         let bond = Bond::Recalled(after(now, catalog.grace()));
-        for budget in reported.iter().take(MAX_RECALLED) {
+        for budget in reported.iter().take(MAX_REPORTED_BUDGETS) {
             self.ties.entry(budget.into()).or_insert(Tie { selection: budget.selection.clone(), bond });
         }
     }
@@ -124,11 +121,12 @@ impl Cover {
                 namespace: id.namespace.clone(),
                 name: id.name.clone(),
                 terms: budget.terms(),
+                keys: budget.keys().to_vec(),
                 stopped: budget.stop().is_some(),
                 under_way: is_under_way(id),
                 selection: self.ties.get(id)?.selection.clone(),
             })
         });
-        reported.take(MAX_RECALLED).collect()
+        reported.take(MAX_REPORTED_BUDGETS).collect()
     }
 }

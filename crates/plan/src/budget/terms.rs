@@ -3,9 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use capi_label_sync_api::LabelKey;
 use capi_label_sync_api::budget::BudgetSpec;
+use capi_label_sync_api::report::ReportedBudget;
 use capi_label_sync_api::view::{self, Node};
+use capi_label_sync_api::{KeyPattern, LabelKey};
 
 use super::id::BudgetId;
 use super::wait::{Ailment, Stop};
@@ -17,6 +18,10 @@ pub struct Budget {
     id: BudgetId,
     spec: Arc<BudgetSpec>,
     stop: Option<Stop>,
+}
+
+fn is_among(key: &LabelKey, keys: &[KeyPattern]) -> bool {
+    keys.is_empty() || keys.iter().any(|pattern| pattern.matches(key))
 }
 
 impl Budget {
@@ -78,7 +83,11 @@ impl Budget {
     }
 
     pub(super) fn holds_key(&self, key: &LabelKey) -> bool {
-        self.spec.keys.is_empty() || self.spec.keys.iter().any(|pattern| pattern.matches(key))
+        is_among(key, self.keys())
+    }
+
+    pub(super) fn keys(&self) -> &[KeyPattern] {
+        &self.spec.keys
     }
 
     /// Those of `budgets` that hold a key, the stopped ones first.
@@ -86,6 +95,11 @@ impl Budget {
         let mut holding: Vec<_> = budgets.iter().filter(|budget| budget.holds_key(key)).collect();
         holding.sort_by_key(|budget| budget.stop.is_none());
         holding
+    }
+
+    /// The same, of budgets that are known only from a report.
+    pub fn reported_holding<'a>(budgets: &'a [ReportedBudget], key: &LabelKey) -> Vec<&'a ReportedBudget> {
+        budgets.iter().filter(|budget| is_among(key, &budget.keys)).collect()
     }
 
     /// `None` for a healthy Node.

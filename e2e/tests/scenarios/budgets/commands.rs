@@ -44,8 +44,11 @@ async fn preview_and_diff_say_what_a_budget_holds_and_the_change_takes_no_less_t
 
     let spec = json!({"delaySeconds": 1, "maxNodes": 2, "intervalSeconds": 2, "maxClusters": 1});
     let with_budget = file(lab, &[edit, (Kind::BUDGET, "brake", spec.clone())])?;
-    lab.cli(&["preview", &with_budget]).await?.exits(1)?.says("Pace: about 5s under a budget")?;
+    let together = lab.cli(&["preview", &with_budget]).await?.exits(1)?;
+    together.says("Pace: about 5s under a budget")?.says("Only if the budget is applied before the rest")?;
     let budget = lab.budget("brake", spec).await?;
+    let after = lab.cli(&["preview", "-o", "json", &with_budget]).await?.exits(1)?.json()?;
+    ensure!(after["budgets"][0]["edited"] == false, "{after}");
     let report = lab.cli(&["preview", "-o", "json", &alone]).await?.exits(1)?.json()?;
     ensure!(report["changes"][1]["budget"] == brake && report["withoutBudget"] == json!([]), "{report}");
     let foreseen = report["seconds"].as_u64().context("it has no time")?;

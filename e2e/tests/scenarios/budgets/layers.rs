@@ -49,8 +49,17 @@ async fn every_budget_over_a_change_must_let_it_go_and_no_tenant_loosens_a_globa
     let tenant = lab.tenant("tenant", &["get", "list"]).await?;
     let status = lab.cli(&["status"]).kubeconfig(tenant.clone()).await?.exits(1)?;
     status.says("HeldByBudget")?.says(&format!("Budget {}/fleet paces", system.namespace()))?;
-    let preview = lab.cli(&["preview"]).kubeconfig(tenant).await?.exits(1)?;
+    let preview = lab.cli(&["preview"]).kubeconfig(tenant.clone()).await?.exits(1)?;
     preview.says("Pace: unknown, under a budget that you may not read")?;
+
+    // A tenant isn't told that a hidden budget holds a key that it doesn't.
+    global.set_spec(json!({"keys": [TIER]})).await?;
+    gpu.until_report_mentions(&format!("paces disruptive changes of {TIER}")).await?;
+    let preview = lab.cli(&["preview", "-o=json"]).kubeconfig(tenant).await?.exits(1)?.json()?;
+    let hidden = json!(format!("{}/fleet", system.namespace()));
+    let changes = preview["changes"].as_array().into_iter().flatten();
+    let held = changes.filter(|change| change["budgets"].as_array().is_some_and(|all| all.contains(&hidden)));
+    ensure!(held.map(|change| &change["key"]).eq([&json!(TIER)]), "{preview}");
 
     let stop = manual::emergency_stop()?.replace(Lab::SYSTEM_NAMESPACE, system.namespace());
     manual::shell(lab, &stop)?.succeeds().await?;
