@@ -16,13 +16,15 @@ pub(super) struct Bound {
     pub now: Timestamp,
     /// Core brings these to a Machine's Node by itself.
     pub from_template: BTreeSet<(LabelKey, LabelValue)>,
+    /// What the template has now. Core changes these keys anyway, and may carry an earlier change on its way.
+    pub template: Labels,
     /// From then on no write that was under way before the pause can land.
     pub frozen_from: Option<Timestamp>,
     pub counted: usize,
     changed: BTreeMap<Name, Timestamp>,
     last_gated: BTreeMap<Uid, Timestamp>,
-    /// What core gave a new Node. Its cache may have been behind, and then it corrects that by itself.
-    first_copies: BTreeSet<(Uid, LabelKey, LabelValue)>,
+    /// What core gave a Node from a cache that was behind, or may have been. It corrects that by itself.
+    stale_copies: BTreeSet<(Uid, LabelKey, LabelValue)>,
 }
 
 impl Bound {
@@ -30,32 +32,43 @@ impl Bound {
         Self { max_nodes, interval, ..Self::default() }
     }
 
+    /// Core is about to copy `cached` to a Node whose Machine has `current` by now.
+    pub(super) fn core_copies(&mut self, node: &Node, cached: &Labels, current: &Labels) {
+        let added = cached.iter().filter(|(key, _)| !node.labels.contains_key(*key));
+        let stale = added.filter(|(key, value)| current.get(*key) != Some(value));
+        self.stale_copies.extend(stale.map(|(key, value)| (node.uid.clone(), key.clone(), value.clone())));
+    }
+
     /// The labels are `old`'s and `new`'s keys.
     pub(super) fn node_written(&mut self, old: &Node, is_by_core: bool, before: &Labels, after: &Labels) {
         let node = &old.uid;
+        if is_by_core {
+            println!("{} core wrote {} {after:?}", self.now, old.name);
+        }
         let has_machine = !old.name.as_str().starts_with("pool");
         if old.is_gated() {
             self.last_gated.insert(node.clone(), self.now);
         }
         if is_by_core && self.last_gated.get(node).is_some_and(|at| *at + CORES_LAG > self.now) {
             let copied = after.iter().filter(|(key, value)| before.get(*key) != Some(value));
-            self.first_copies.extend(copied.map(|(key, value)| (node.clone(), key.clone(), value.clone())));
+            self.stale_copies.extend(copied.map(|(key, value)| (node.clone(), key.clone(), value.clone())));
         }
         if old.is_gated() {
             return;
         }
         let is_cores = |key: &LabelKey, value: &LabelValue| {
+            let is_overtaken = is_by_core && self.template.contains_key(key);
             has_machine
                 && key.in_default_domain()
-                && self.from_template.contains(&(key.clone(), value.clone()))
+                && (is_overtaken || self.from_template.contains(&(key.clone(), value.clone())))
         };
         let disrupted = before.iter().filter(|(key, old)| after.get(*key) != Some(old));
         let held: Vec<_> =
             disrupted.filter(|(key, old)| !is_cores(key, after.get(*key).unwrap_or(old))).collect();
-        let is_first_sync = |(key, old): &(&LabelKey, &LabelValue)| {
-            self.first_copies.contains(&(node.clone(), (*key).clone(), (*old).clone()))
+        let is_stale = |(key, old): &(&LabelKey, &LabelValue)| {
+            self.stale_copies.contains(&(node.clone(), (*key).clone(), (*old).clone()))
         };
-        let held: Vec<_> = held.into_iter().filter(|it| !is_first_sync(it)).collect();
+        let held: Vec<_> = held.into_iter().filter(|it| !is_stale(it)).collect();
         if held.is_empty() {
             return;
         }

@@ -36,6 +36,10 @@ impl Model {
 
     /// As by `kubectl replace --force`, which loses its status.
     fn replace_budget(&mut self) {
+        // A controller that starts with neither the budget nor the report can't know that there was one.
+        if !self.servers.reports.contains_key("md-live-md") {
+            return;
+        }
         let Some(mut budget) = self.servers.budget.take() else { return };
         self.servers.events.push(Event::Budget(Watched::Deleted(seen(&budget.meta, None))));
         self.run_for(Duration::from_secs(1));

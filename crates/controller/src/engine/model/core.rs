@@ -28,6 +28,9 @@ impl Core {
         }
         let mut set = servers.group(&Kind::MachineSet, "live-ms");
         let template = servers.group(&Kind::MachineDeployment, "live-md").template_labels;
+        if let Some(bound) = &mut servers.judge.bound {
+            bound.template.clone_from(&template.valid);
+        }
         if set.template_labels != template && rng.u8(..3) == 0 {
             set.template_labels = template;
             servers.put(Object::MachineSet(set.clone()));
@@ -49,6 +52,9 @@ impl Core {
         let Ok(machine) = servers.machine(name) else { return };
         let mut copied = self.cache[name].clone();
         copied.retain(|key, _| key.in_default_domain());
+        if let Some(bound) = &mut servers.judge.bound {
+            bound.core_copies(&old, &copied, &machine.meta.labels);
+        }
         let mut new = old.clone();
         new.labels.retain(|key, _| !old.core_list.contains(key));
         new.core_list = copied.keys().cloned().collect();
