@@ -17,3 +17,6 @@
 - op: replace
   path: /spec/template/spec/containers/0/args/11
   value: --deletion-grace=${LABEL_SYNC_DELETION_GRACE:=5s}
+- op: replace
+  path: /spec/template/spec/containers/0/args/12
+  value: --write-autoscaler-hints=${LABEL_SYNC_WRITE_AUTOSCALER_HINTS:=false}

@@ -66,6 +66,42 @@ spec:
               Which groups the policy selects, and what their Nodes get. Every field is
               optional.
             properties:
+              absentTaints:
+                description: >-
+                  Taints to keep off the Nodes of the selected groups, whoever sets them. A
+                  stronger policy's taints win.
+                items:
+                  description: A taint that is kept off Nodes, whatever its value.
+                  properties:
+                    effect:
+                      description: NoSchedule, PreferNoSchedule or NoExecute.
+                      enum:
+                      - NoSchedule
+                      - PreferNoSchedule
+                      - NoExecute
+                      type: string
+                    key:
+                      description: The taint's key.
+                      maxLength: 317
+                      pattern: >-
+                        ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                      type: string
+                      x-kubernetes-validations:
+                      - message: the domain before '/' must be at most 253 characters
+                        rule: self.indexOf('/') <= 253
+                  required:
+                  - effect
+                  - key
+                  type: object
+                maxItems: 32
+                type: array
+                x-kubernetes-list-map-keys:
+                - key
+                - effect
+                x-kubernetes-list-type: map
+              allowCloudLabels:
+                description: "For clusters with no cloud controller: lets this policy set or include the zone, region and instance type labels. A value that something else put on a Node is never overwritten or removed."
+                type: boolean
               annotations:
                 additionalProperties:
                   maxLength: 8192
@@ -176,6 +212,16 @@ spec:
                 minItems: 1
                 type: array
                 x-kubernetes-list-type: set
+              groupNames:
+                description: >-
+                  Selects groups by their object's name or their nodegroup name. Empty selects
+                  all.
+                items:
+                  maxLength: 253
+                  minLength: 1
+                  type: string
+                maxItems: 1024
+                type: array
               groupSelector:
                 description: Selects groups by their own labels, not their template's. Empty selects all.
                 properties:
@@ -255,6 +301,78 @@ spec:
                     rule: "self.indexOf('/') <= (self.startsWith('*.') ? 255 : 253)"
                 maxItems: 128
                 type: array
+              includeAnnotations:
+                description: >-
+                  Patterns as in include. A Machine's own annotations that match go to its Node,
+                  and outrank annotations.
+                items:
+                  maxLength: 317
+                  pattern: >-
+                    ^(([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?|([*][.])?[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[*])$
+                  type: string
+                  x-kubernetes-validations:
+                  - message: the domain before '/' must be at most 253 characters
+                    rule: "self.indexOf('/') <= (self.startsWith('*.') ? 255 : 253)"
+                maxItems: 128
+                type: array
+              initialLabels:
+                additionalProperties:
+                  maxLength: 63
+                  pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                  type: string
+                description: >-
+                  Labels given once to each Node that lacks the key. They are never put back,
+                  changed or taken back.
+                maxProperties: 256
+                type: object
+                x-kubernetes-validations:
+                - message: >-
+                    each key must be an optional lower-case DNS name of up to 253 characters and
+                    '/', then 1 to 63 letters, digits, '-', '_' or '.' that start and end with a letter
+                    or digit
+                  messageExpression: "\"key '\" + self.filter(k, !(k.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$') && k.indexOf('/') <= 253))[0] + \"' must be an optional lower-case DNS name of up to 253 characters and '/', then 1 to 63 letters, digits, '-', '_' or '.' that start and end with a letter or digit\""
+                  rule: >-
+                    self.all(k,
+                    k.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$') && k.indexOf('/')
+                    <= 253)
+              initialTaints:
+                description: >-
+                  Taints given once to each Node that registers after they were listed here, for
+                  an agent on the Node to remove. They are never put back, changed or taken back.
+                items:
+                  description: A taint on Nodes.
+                  properties:
+                    effect:
+                      description: NoSchedule, PreferNoSchedule, or NoExecute, which also evicts running pods.
+                      enum:
+                      - NoSchedule
+                      - PreferNoSchedule
+                      - NoExecute
+                      type: string
+                    key:
+                      description: The taint's key.
+                      maxLength: 317
+                      pattern: >-
+                        ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                      type: string
+                      x-kubernetes-validations:
+                      - message: the domain before '/' must be at most 253 characters
+                        rule: self.indexOf('/') <= 253
+                    value:
+                      description: The taint's value, if it has one.
+                      maxLength: 63
+                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                      type: string
+                  required:
+                  - effect
+                  - key
+                  type: object
+                maxItems: 16
+                type: array
+                x-kubernetes-list-map-keys:
+                - key
+                - effect
+                x-kubernetes-list-type: map
               keepOnDelete:
                 description: >-
                   When this policy is deleted, its keys stay on the Machines and Nodes for good,
@@ -266,6 +384,29 @@ spec:
                   pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                   type: string
                 description: Labels for the Machines and Nodes of the selected groups.
+                maxProperties: 256
+                type: object
+                x-kubernetes-validations:
+                - message: >-
+                    each key must be an optional lower-case DNS name of up to 253 characters and
+                    '/', then 1 to 63 letters, digits, '-', '_' or '.' that start and end with a letter
+                    or digit
+                  messageExpression: "\"key '\" + self.filter(k, !(k.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$') && k.indexOf('/') <= 253))[0] + \"' must be an optional lower-case DNS name of up to 253 characters and '/', then 1 to 63 letters, digits, '-', '_' or '.' that start and end with a letter or digit\""
+                  rule: >-
+                    self.all(k,
+                    k.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$') && k.indexOf('/')
+                    <= 253)
+              labelsFrom:
+                additionalProperties:
+                  description: "Where a label's value comes from: FailureDomain, GroupName or ClusterName."
+                  enum:
+                  - FailureDomain
+                  - GroupName
+                  - ClusterName
+                  type: string
+                description: >-
+                  Labels whose value is each Machine's FailureDomain, its GroupName (the
+                  nodegroup name) or its ClusterName. A Machine with no such value gets no label.
                 maxProperties: 256
                 type: object
                 x-kubernetes-validations:
@@ -376,8 +517,8 @@ spec:
                 type: object
               taints:
                 description: >-
-                  Taints to keep on the Nodes of the selected groups. NoExecute needs a selector
-                  that isn't empty.
+                  Taints to keep on the Nodes of the selected groups. NoExecute needs groupNames
+                  or a selector that isn't empty.
                 items:
                   description: A taint on Nodes.
                   properties:
@@ -416,14 +557,40 @@ spec:
             x-kubernetes-validations:
             - fieldPath: .taints
               message: >-
-                a NoExecute taint evicts pods, so clusterSelector or groupSelector must not be
-                empty
-              rule: "!has(self.taints) || self.taints.all(t, t.effect != 'NoExecute') || (has(self.clusterSelector) && ((has(self.clusterSelector.matchLabels) && size(self.clusterSelector.matchLabels) > 0) || (has(self.clusterSelector.matchExpressions) && size(self.clusterSelector.matchExpressions) > 0))) || (has(self.groupSelector) && ((has(self.groupSelector.matchLabels) && size(self.groupSelector.matchLabels) > 0) || (has(self.groupSelector.matchExpressions) && size(self.groupSelector.matchExpressions) > 0)))"
+                a NoExecute taint evicts pods, so groupNames, clusterSelector or groupSelector
+                must not be empty
+              rule: "!has(self.taints) || self.taints.all(t, t.effect != 'NoExecute') || (has(self.groupNames) && size(self.groupNames) > 0) || (has(self.clusterSelector) && ((has(self.clusterSelector.matchLabels) && size(self.clusterSelector.matchLabels) > 0) || (has(self.clusterSelector.matchExpressions) && size(self.clusterSelector.matchExpressions) > 0))) || (has(self.groupSelector) && ((has(self.groupSelector.matchLabels) && size(self.groupSelector.matchLabels) > 0) || (has(self.groupSelector.matchExpressions) && size(self.groupSelector.matchExpressions) > 0)))"
             - fieldPath: .restartTaints
               message: >-
-                a NoExecute taint evicts pods, so clusterSelector or groupSelector must not be
-                empty
-              rule: "!has(self.restartTaints) || self.restartTaints.all(t, t.effect != 'NoExecute') || (has(self.clusterSelector) && ((has(self.clusterSelector.matchLabels) && size(self.clusterSelector.matchLabels) > 0) || (has(self.clusterSelector.matchExpressions) && size(self.clusterSelector.matchExpressions) > 0))) || (has(self.groupSelector) && ((has(self.groupSelector.matchLabels) && size(self.groupSelector.matchLabels) > 0) || (has(self.groupSelector.matchExpressions) && size(self.groupSelector.matchExpressions) > 0)))"
+                a NoExecute taint evicts pods, so groupNames, clusterSelector or groupSelector
+                must not be empty
+              rule: "!has(self.restartTaints) || self.restartTaints.all(t, t.effect != 'NoExecute') || (has(self.groupNames) && size(self.groupNames) > 0) || (has(self.clusterSelector) && ((has(self.clusterSelector.matchLabels) && size(self.clusterSelector.matchLabels) > 0) || (has(self.clusterSelector.matchExpressions) && size(self.clusterSelector.matchExpressions) > 0))) || (has(self.groupSelector) && ((has(self.groupSelector.matchLabels) && size(self.groupSelector.matchLabels) > 0) || (has(self.groupSelector.matchExpressions) && size(self.groupSelector.matchExpressions) > 0)))"
+            - fieldPath: .initialTaints
+              message: >-
+                a NoExecute taint evicts pods, so groupNames, clusterSelector or groupSelector
+                must not be empty
+              rule: "!has(self.initialTaints) || self.initialTaints.all(t, t.effect != 'NoExecute') || (has(self.groupNames) && size(self.groupNames) > 0) || (has(self.clusterSelector) && ((has(self.clusterSelector.matchLabels) && size(self.clusterSelector.matchLabels) > 0) || (has(self.clusterSelector.matchExpressions) && size(self.clusterSelector.matchExpressions) > 0))) || (has(self.groupSelector) && ((has(self.groupSelector.matchLabels) && size(self.groupSelector.matchLabels) > 0) || (has(self.groupSelector.matchExpressions) && size(self.groupSelector.matchExpressions) > 0)))"
+            - fieldPath: .labelsFrom
+              message: "a key is under both labelsFrom and labels: keep it under one of them"
+              rule: "!has(self.labelsFrom) || !has(self.labels) || self.labelsFrom.all(k, !(k in self.labels))"
+            - fieldPath: .initialLabels
+              message: "a key is under both initialLabels and labels: keep it under one of them"
+              rule: "!has(self.initialLabels) || !has(self.labels) || self.initialLabels.all(k, !(k in self.labels))"
+            - fieldPath: .initialLabels
+              message: "a key is under both initialLabels and labelsFrom: keep it under one of them"
+              rule: "!has(self.initialLabels) || !has(self.labelsFrom) || self.initialLabels.all(k, !(k in self.labelsFrom))"
+            - fieldPath: .initialTaints
+              message: "a taint is under both initialTaints and taints: keep it under one of them"
+              rule: "!has(self.initialTaints) || !has(self.taints) || self.initialTaints.all(a, self.taints.all(b, a.key != b.key || a.effect != b.effect))"
+            - fieldPath: .absentTaints
+              message: "a taint is under both absentTaints and taints: keep it under one of them"
+              rule: "!has(self.absentTaints) || !has(self.taints) || self.absentTaints.all(a, self.taints.all(b, a.key != b.key || a.effect != b.effect))"
+            - fieldPath: .absentTaints
+              message: "a taint is under both absentTaints and initialTaints: keep it under one of them"
+              rule: "!has(self.absentTaints) || !has(self.initialTaints) || self.absentTaints.all(a, self.initialTaints.all(b, a.key != b.key || a.effect != b.effect))"
+            - fieldPath: .absentTaints
+              message: "a taint is under both absentTaints and restartTaints: keep it under one of them"
+              rule: "!has(self.absentTaints) || !has(self.restartTaints) || self.absentTaints.all(a, self.restartTaints.all(b, a.key != b.key || a.effect != b.effect))"
           status:
             description: What the controller made of the policy.
             nullable: true
@@ -552,6 +719,11 @@ spec:
                       items:
                         type: string
                       type: array
+                    unmatchedGroupNames:
+                      description: "Those of groupNames that select no group: it doesn't exist, or another field rules it out."
+                      items:
+                        type: string
+                      type: array
                   required:
                   - name
                   type: object
@@ -611,6 +783,11 @@ spec:
               problems:
                 default: []
                 description: A few samples of what is refused, each naming its group.
+                items:
+                  type: string
+                type: array
+              unmatchedGroupNames:
+                description: "Those of groupNames that select no group: it doesn't exist, or another field rules it out."
                 items:
                   type: string
                 type: array

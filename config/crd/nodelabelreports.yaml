@@ -500,6 +500,58 @@ spec:
                   - reason
                   type: object
                 type: array
+              otherKeys:
+                description: The keys that policies give once, keep off, or give a value for each Machine.
+                items:
+                  description: A key of a policy's labelsFrom, initialLabels, initialTaints or absentTaints.
+                  properties:
+                    effect:
+                      description: A taint's effect.
+                      enum:
+                      - NoSchedule
+                      - PreferNoSchedule
+                      - NoExecute
+                      - null
+                      nullable: true
+                      type: string
+                    field:
+                      description: label or taint.
+                      enum:
+                      - label
+                      - annotation
+                      - taint
+                      type: string
+                    key:
+                      description: The key.
+                      type: string
+                    policy:
+                      description: The policy that lists it, as namespace/name.
+                      type: string
+                    since:
+                      description: An initial taint goes only on Nodes that registered after this.
+                      format: date-time
+                      nullable: true
+                      type: string
+                    use:
+                      description: FromFailureDomain, Initial or Absent.
+                      enum:
+                      - FromFailureDomain
+                      - Initial
+                      - Absent
+                      type: string
+                    value:
+                      description: The value of an initial label or taint.
+                      maxLength: 63
+                      nullable: true
+                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                      type: string
+                  required:
+                  - field
+                  - key
+                  - policy
+                  - use
+                  type: object
+                type: array
               outdatedFields:
                 description: The fields in which those older templates differ.
                 items:

@@ -56,6 +56,7 @@ spec:
         - --logging-format=text
         - --dry-run=false
         - --deletion-grace=5s
+        - --write-autoscaler-hints=false
         env:
         - name: POD_NAMESPACE
           valueFrom:

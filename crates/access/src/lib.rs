@@ -15,6 +15,7 @@ mod connection;
 mod crd;
 mod discovery;
 mod error;
+mod hints;
 mod kubeconfig;
 #[cfg(test)]
 mod limit_tests;

@@ -5,9 +5,9 @@
 
 use std::collections::BTreeSet;
 
-use capi_label_sync_api::view::Node;
+use capi_label_sync_api::view::{Meta, Node};
 use capi_label_sync_api::{LabelKey, names};
-use capi_label_sync_plan::{Edit, MachineChange, NodeChange, Precondition};
+use capi_label_sync_plan::{Edit, HintWrite, MachineChange, NodeChange, Precondition};
 use json_patch::jsonptr::PointerBuf;
 use json_patch::{AddOperation, Patch, PatchOperation, RemoveOperation, TestOperation};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ManagedFieldsEntry;
@@ -102,6 +102,16 @@ pub fn node(node: &Node, change: &NodeChange, precondition: &Precondition) -> Pa
         patch.test(&["spec", "taints"], (!node.taints.is_empty()).then_some(&node.taints));
         patch.set(&["spec", "taints"], Some(json!(after.taints)));
     }
+    patch.finish()
+}
+
+/// It fails if a hint, or the list of our entries, is not as it was planned from.
+pub(crate) fn hints(group: &Meta, write: &HintWrite) -> Patch {
+    let annotations =
+        write.annotations.iter().map(|it| (it.key.as_str(), it.old.as_deref(), it.new.as_deref()));
+    let mut patch = Builder::default();
+    patch.test(&["metadata", "uid"], &group.uid);
+    patch.edit_map(ANNOTATIONS, group.annotations.is_empty(), &annotations.collect::<Vec<_>>());
     patch.finish()
 }
 

@@ -7,11 +7,15 @@
 
 pub mod budget;
 mod crd;
+#[doc(hidden)]
+pub mod hint_entries;
 mod id;
 mod key;
 pub mod names;
 mod pattern;
 pub mod policy;
+#[doc(hidden)]
+pub mod receipt;
 pub mod record;
 pub mod report;
 mod schema;

@@ -25,6 +25,12 @@ keys! {
     /// The annotation that holds the [`Record`](crate::record::Record).
     RECORD = "label-sync.addons.cluster.x-k8s.io/record";
     CURRENT_TEMPLATE_ONLY = "label-sync.addons.cluster.x-k8s.io/current-template-only";
+    /// On a Machine: the keys that groups and policies let go of there.
+    IGNORE = "label-sync.addons.cluster.x-k8s.io/ignore";
+    /// The annotation on a Node that holds its receipt.
+    RECEIPT = "label-sync.addons.cluster.x-k8s.io/receipt";
+    /// The annotation on a group that lists our entries in its autoscaler hints.
+    HINT_ENTRIES = "label-sync.addons.cluster.x-k8s.io/hint-entries";
     /// The annotation on a report that tells the process that last wrote it from any other.
     WRITER = "label-sync.addons.cluster.x-k8s.io/writer";
     /// The startup gate's taint.

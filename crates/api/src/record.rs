@@ -8,6 +8,7 @@ use std::fmt;
 use std::ops::Not;
 
 use jiff::Timestamp;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::report::SourceKind;
@@ -134,28 +135,40 @@ struct Versioned<T> {
     body: T,
 }
 
+/// Reads any of our annotations that hold JSON. They share one version. No annotation is an empty value.
+pub(crate) fn parse_versioned<T: DeserializeOwned + Default>(
+    annotation: Option<&str>,
+) -> Result<T, RecordError> {
+    #[derive(Deserialize)]
+    struct Header {
+        version: u64,
+    }
+    let Some(text) = annotation else { return Ok(T::default()) };
+    match serde_json::from_str(text) {
+        Ok(Header { version: VERSION }) => serde_json::from_str(text).map_err(|_| RecordError::Corrupt),
+        Ok(Header { version }) if version > VERSION => Err(RecordError::Newer(version)),
+        _ => Err(RecordError::Corrupt),
+    }
+}
+
+/// An empty value has no annotation.
+pub(crate) fn write_versioned<T: Serialize + Default + PartialEq>(body: &T) -> Option<String> {
+    if *body == T::default() {
+        return None;
+    }
+    // Every key serializes as a string, so this can't fail.
+    serde_json::to_string(&Versioned { version: VERSION, body }).ok()
+}
+
 impl Record {
     /// Reads the annotation's value. No annotation is an empty record.
     pub fn parse(annotation: Option<&str>) -> Result<Self, RecordError> {
-        #[derive(Deserialize)]
-        struct Header {
-            version: u64,
-        }
-        let Some(text) = annotation else { return Ok(Self::default()) };
-        match serde_json::from_str(text) {
-            Ok(Header { version: VERSION }) => serde_json::from_str(text).map_err(|_| RecordError::Corrupt),
-            Ok(Header { version }) if version > VERSION => Err(RecordError::Newer(version)),
-            _ => Err(RecordError::Corrupt),
-        }
+        parse_versioned(annotation)
     }
 
     /// The annotation's value. An empty record has no annotation.
     pub fn to_annotation(&self) -> Option<String> {
-        if self.is_empty() {
-            return None;
-        }
-        // Every key serializes as a string, so this can't fail.
-        serde_json::to_string(&Versioned { version: VERSION, body: self }).ok()
+        write_versioned(self)
     }
 
     pub fn is_empty(&self) -> bool {

@@ -70,8 +70,13 @@ fn keyed_map(values: &Value, max_entries: usize) -> Schema {
     })
 }
 
+/// Label keys, each with a `V`.
+pub(crate) fn keyed<V: JsonSchema>(generator: &mut SchemaGenerator) -> Schema {
+    keyed_map(V::json_schema(generator).as_value(), 256)
+}
+
 pub(crate) fn labels(generator: &mut SchemaGenerator) -> Schema {
-    keyed_map(LabelValue::json_schema(generator).as_value(), 256)
+    keyed::<LabelValue>(generator)
 }
 
 pub(crate) fn annotations(_: &mut SchemaGenerator) -> Schema {

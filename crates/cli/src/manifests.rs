@@ -16,6 +16,7 @@ use crate::answer::Answer;
 use crate::output;
 
 const COMPONENTS: &str = include_str!("manifests/components.yaml");
+const HINT_RIGHTS: &str = include_str!("manifests/hint-rights.yaml");
 const METADATA: &str = include_str!("manifests/metadata.yaml");
 const VERSION: &str = concat!("v", env!("CARGO_PKG_VERSION"));
 const DEFAULT_IMAGE: &str = concat!("localhost/capi-label-sync:v", env!("CARGO_PKG_VERSION"));
@@ -39,11 +40,17 @@ pub struct Args {
     /// Write a clusterctl repository here, and print the entry for clusterctl's config file
     #[arg(long, value_name = "DIR")]
     clusterctl_repo: Option<PathBuf>,
+
+    /// Have the controller keep the autoscaler's hints, with the right to patch groups and the admission policy
+    /// that narrows it to those annotations
+    #[arg(long, conflicts_with = "clusterctl_repo")]
+    write_autoscaler_hints: bool,
 }
 
 pub fn run(args: &Args) -> Result<Answer> {
     let printed = match &args.clusterctl_repo {
         Some(dir) => write_repository(dir, &args.image)?,
+        None if args.write_autoscaler_hints => with_defaults(&with_hints(&components(&args.image)?)),
         None => with_defaults(&components(&args.image)?),
     };
     output::text(&printed)?;
@@ -81,8 +88,17 @@ fn components(image: &Image) -> Result<String> {
         yaml += &serde_saphyr::to_string(&crd)?;
         yaml += "---\n";
     }
-    let objects = COMPONENTS.split_inclusive('\n').skip_while(|line| line.starts_with('#'));
-    Ok(yaml + &objects.collect::<String>().replace(DEFAULT_IMAGE, &format!("\"{}\"", image.0)))
+    Ok(yaml + &without_header(COMPONENTS).replace(DEFAULT_IMAGE, &format!("\"{}\"", image.0)))
+}
+
+fn without_header(generated: &str) -> String {
+    generated.split_inclusive('\n').skip_while(|line| line.starts_with('#')).collect()
+}
+
+/// What the component config/autoscaler-hints makes of them.
+fn with_hints(components: &str) -> String {
+    let switched_on = components.replace("${LABEL_SYNC_WRITE_AUTOSCALER_HINTS:=false}", "true");
+    format!("{switched_on}---\n{}", without_header(HINT_RIGHTS))
 }
 
 /// Gives each `${VARIABLE:=default}` its default.

@@ -58,6 +58,12 @@ pub struct Args {
     #[arg(long, value_name = "DURATION", default_value = "5s", value_parser = humantime::parse_duration)]
     deletion_grace: Duration,
 
+    /// Keep the autoscaler's label and taint hints true on groups that can scale from zero. Needs the rights that
+    /// `manifests --write-autoscaler-hints` adds
+    #[arg(long, value_name = "BOOL", action = ArgAction::Set, num_args = 0..=1, require_equals = true)]
+    #[arg(default_value_t = false, default_missing_value = "true")]
+    write_autoscaler_hints: bool,
+
     /// Write nothing at all, and log what would change
     #[arg(long, value_name = "BOOL", action = ArgAction::Set, num_args = 0..=1, require_equals = true)]
     #[arg(default_value_t = false, default_missing_value = "true")]
@@ -133,6 +139,7 @@ impl Args {
         settings.global_policy_namespace = set(&self.global_policy_namespace);
         settings.head_start = self.core_head_start;
         settings.deletion_grace = self.deletion_grace;
+        settings.write_autoscaler_hints = self.write_autoscaler_hints;
         settings.dry_run = self.dry_run;
         settings.lease_namespace = self.leader_elect.then(|| self.leader_elect_namespace.clone());
         settings.health_address = self.health_addr.0;

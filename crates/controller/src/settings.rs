@@ -19,6 +19,8 @@ pub struct Settings {
     pub head_start: HeadStart,
     /// How long a deleted policy's keys stay, in case it comes back.
     pub deletion_grace: Duration,
+    /// Keep our entries in the autoscaler hints of the groups that can scale from zero.
+    pub write_autoscaler_hints: bool,
     /// Write nothing, not even a Lease, and log what would change.
     pub dry_run: bool,
     /// Where the Lease is. `None` runs without leader election.
@@ -35,6 +37,7 @@ impl Default for Settings {
             global_policy_namespace: None,
             head_start: HeadStart::default(),
             deletion_grace: Deletions::DEFAULT_GRACE,
+            write_autoscaler_hints: false,
             dry_run: false,
             lease_namespace: None,
             health_address: None,

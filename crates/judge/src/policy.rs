@@ -6,13 +6,14 @@ use capi_label_sync_api::{
     policy::PolicySpec,
     view::{Budget, Policy},
 };
+use capi_label_sync_plan::group_names;
 use serde_json::{Value as Json, json};
 
 use crate::{
     error::Result,
     fields, json,
     nodes::PolicyId,
-    object::{Id, Kind, Object},
+    object::{Kind, Object},
     report::{Entry, Verdict, WarningCode},
     run::Run,
     sides::Sides,
@@ -36,8 +37,8 @@ pub fn judge_all(run: &mut Run<'_>) -> Result<()> {
                     "any change that it holds, and no other budget does, goes at once",
                 );
             }
-        } else if entry.verdict != Verdict::Unchanged && !run.sees_everything() {
-            judge_unseen(run, id, &mut entry);
+        } else if entry.verdict != Verdict::Unchanged {
+            judge_reach(run, &(id.namespace.as_str().into(), id.name.as_str().into()), &mut entry);
         }
         run.ledger.add_object(entry)?;
     }
@@ -58,18 +59,29 @@ pub fn with_defaults(kind: Kind, object: &Json) -> std::result::Result<Json, Str
     Ok(json!({"spec": spec}))
 }
 
+fn judge_reach(run: &Run<'_>, id: &PolicyId, entry: &mut Entry) {
+    if let Some(unmatched) = group_names::in_words(&run.planner.unmatched_names(id)) {
+        entry.warn(
+            WarningCode::UnmatchedGroupName,
+            format!("among the groups that were compared, {unmatched}"),
+        );
+    }
+    if !run.sees_everything() {
+        judge_unseen(run, id, entry);
+    }
+}
+
 /// For the groups that it may select and that are not at hand.
-fn judge_unseen(run: &Run<'_>, id: &Id, entry: &mut Entry) {
-    let id: PolicyId = (id.namespace.as_str().into(), id.name.as_str().into());
-    let policies = run.planner.policies(&id);
+fn judge_unseen(run: &Run<'_>, id: &PolicyId, entry: &mut Entry) {
+    let policies = run.planner.policies(id);
     let shifts = match policies {
         Sides { old: Some(old), new: Some(new) } => shifts_keys(&old.spec, &new.spec),
-        Sides { old: Some(old), new: None } => !old.spec.include.is_empty() && !run.planner.leaves_keys(&id),
+        Sides { old: Some(old), new: None } => !old.spec.include.is_empty() && !run.planner.leaves_keys(id),
         _ => false,
     };
     let reselects = policies.both().is_some_and(|both| selects_otherwise(&both.old.spec, &both.new.spec));
     // A new selection that changes nothing at hand is meant for groups that aren't.
-    if run.planner.reaches_a_group(&id) && (!reselects || run.planner.switches_a_group(&id)) {
+    if run.planner.reaches_a_group(id) && (!reselects || run.planner.switches_a_group(id)) {
         let message = "any group that it selects outside the input is not looked at";
         return entry.warn(WarningCode::OutsideInput, message);
     }
@@ -90,6 +102,7 @@ fn judge_unseen(run: &Run<'_>, id: &Id, entry: &mut Entry) {
 fn selects_otherwise(old: &PolicySpec, new: &PolicySpec) -> bool {
     old.cluster_selector != new.cluster_selector
         || old.group_selector != new.group_selector
+        || BTreeSet::from_iter(&old.group_names) != BTreeSet::from_iter(&new.group_names)
         || BTreeSet::from_iter(&old.group_kinds) != BTreeSet::from_iter(&new.group_kinds)
 }
 
@@ -98,5 +111,6 @@ fn shifts_keys(old: &PolicySpec, new: &PolicySpec) -> bool {
     selects_otherwise(old, new)
         || old.priority != new.priority
         || old.roles != new.roles
+        || (old.allow_cloud_labels && !new.allow_cloud_labels)
         || old.include.iter().any(|pattern| !new.include.contains(pattern))
 }

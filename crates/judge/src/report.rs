@@ -106,6 +106,9 @@ pub enum NodeField {
     Annotation,
     Taint,
     RestartTaint,
+    InitialLabel,
+    InitialTaint,
+    AbsentTaint,
 }
 
 /// How to get the kubelet's changed labels and taints without the rollout.
@@ -145,6 +148,8 @@ pub enum WarningCode {
     LabelConflict,
     LabelAdvice,
     Prunes,
+    MachineAnnotations,
+    UnmatchedGroupName,
     RolloutHeld,
     RolloutScheduled,
     ReplicasUnset,

@@ -5,8 +5,8 @@ use std::fmt;
 use capi_label_sync_api::policy::PolicySpec;
 use capi_label_sync_api::{LabelKey, Name, Namespace};
 
-use crate::refusal::forbidden;
-use crate::{Field, GroupPlan, Inventory, Kind, Reason, Refusal};
+use crate::policy_keys::keys_in;
+use crate::{GroupPlan, Inventory, Kind, Reason, Refusal, Source};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -18,6 +18,8 @@ pub enum Absence {
     DryRun(Namespace, Name),
     /// This policy sets it for other groups.
     NotSelected(Namespace, Name),
+    /// This policy gives it from a failure domain, and there is none.
+    NoFailureDomain(Namespace, Name),
     NoSource {
         in_scope: bool,
     },
@@ -36,7 +38,7 @@ impl Absence {
             Self::OutOfScope => Reason::OutOfScope,
             Self::DryRun(..) => Reason::PolicyIsDryRun,
             Self::NotSelected(..) => Reason::NotSelected,
-            Self::NoSource { .. } => Reason::NoSource,
+            Self::NoFailureDomain(..) | Self::NoSource { .. } => Reason::NoSource,
         }
     }
 }
@@ -56,7 +58,12 @@ impl fmt::Display for Absence {
             Self::NotSelected(namespace, name) => write!(
                 f,
                 "policy {namespace}/{name} sets it, but doesn't select this group. Check its clusterSelector, \
-                 groupSelector and groupKinds."
+                 groupSelector, groupNames and groupKinds."
+            ),
+            Self::NoFailureDomain(namespace, name) => write!(
+                f,
+                "policy {namespace}/{name} gives it from a Machine's spec.failureDomain, and there is none here. Give \
+                 the group a failure domain, which replaces its Machines, or put the label on the group."
             ),
             Self::NoSource { in_scope: true } => {
                 f.write_str("no source has the key. Put it on the group with kubectl label, or in a policy.")
@@ -69,25 +76,26 @@ impl fmt::Display for Absence {
     }
 }
 
-fn has_extra(spec: &PolicySpec, key: &LabelKey) -> bool {
-    spec.annotations.contains_key(key)
-        || spec.taints.iter().any(|taint| taint.key == *key)
-        || spec.restart_taints.iter().any(|taint| taint.key == *key)
+fn lists(spec: &PolicySpec, key: &LabelKey) -> bool {
+    keys_in(spec).keys().any(|listed| listed.parts().1 == key)
 }
 
 impl Inventory {
     /// For a key that `group` doesn't want. `has_source` says that the group, its template or a Machine has it.
     pub fn absence(&self, group: &GroupPlan, key: &LabelKey, has_source: bool) -> Absence {
-        if let Some(cause) = forbidden(Field::Label, key, group.is_control_plane()) {
+        let is_allowed_in_trial = group.trials.iter().any(|(_, trial)| trial.forbids_label(key).is_none());
+        if let Some(cause) = group.forbids_label(key).filter(|_| !is_allowed_in_trial) {
             return Absence::Refused(cause);
         }
         let mut trials = group.trials.iter();
         let by_label =
             trials.find(|(_, trial)| trial.node_labels().wanted.contains_key(key)).map(|(id, _)| id);
-        let by_extra =
-            group.policies().find(|(_, policy)| policy.spec.dry_run && has_extra(&policy.spec, key));
-        if let Some(policy) = by_label.or(by_extra.map(|(id, _)| id)) {
+        let by_name = group.policies().find(|(_, policy)| policy.spec.dry_run && lists(&policy.spec, key));
+        if let Some(policy) = by_label.or(by_name.map(|(id, _)| id)) {
             return Absence::DryRun(policy.namespace.clone(), policy.name.clone());
+        }
+        if let Some(policy) = group.offers.from_failure_domain.get(key).and_then(Source::policy) {
+            return Absence::NoFailureDomain(policy.namespace.clone(), policy.name.clone());
         }
         let in_scope = group.in_scope(key);
         if has_source && !in_scope {
@@ -96,9 +104,7 @@ impl Inventory {
         let global = group.installation().global_policy_namespace.as_ref();
         let passes_it_by = |(namespace, name): &(Namespace, Name)| {
             (namespace == group.namespace() || Some(namespace) == global)
-                && self.policy(namespace, name).is_some_and(|policy| {
-                    policy.spec.labels.contains_key(key) || has_extra(&policy.spec, key)
-                })
+                && self.policy(namespace, name).is_some_and(|policy| lists(&policy.spec, key))
                 && group.policies().all(|(id, _)| (&id.namespace, &id.name) != (namespace, name))
         };
         match self.names(&Kind::NodeLabelPolicy).into_iter().find(passes_it_by) {

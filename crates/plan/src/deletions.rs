@@ -8,6 +8,7 @@ use capi_label_sync_api::view::Policy;
 use capi_label_sync_api::{Name, Namespace};
 use jiff::Timestamp;
 
+use crate::GroupPlan;
 use crate::head_start::after;
 
 /// Past its grace, a deletion is remembered for the Machines whose records haven't heard its last word yet.
@@ -50,6 +51,15 @@ impl Deletions {
 
     pub(crate) fn grace_ends(&self, policy: &PolicyRef) -> Timestamp {
         after(self.of(policy).map_or(self.watched_since, |deletion| deletion.at), self.grace)
+    }
+
+    /// When the last grace ends of any policy that could have selected the group.
+    pub fn graces_end(&self, group: &GroupPlan) -> Timestamp {
+        let global = group.installation().global_policy_namespace.as_ref();
+        let reaches = |namespace: &Namespace| namespace == group.namespace() || Some(namespace) == global;
+        let within_reach = self.recent.iter().filter(|((namespace, _), _)| reaches(namespace));
+        let last = within_reach.map(|(_, deletion)| deletion.at).fold(self.watched_since, Timestamp::max);
+        after(last, self.grace)
     }
 
     /// Its `keepOnDelete` as it went, which a record may not have caught up with.

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use capi_label_sync_api::LabelKey;
+use capi_label_sync_api::{LabelKey, names};
 use jiff::Timestamp;
 
 use crate::head_start::after;
@@ -40,13 +40,14 @@ pub(crate) enum Admission {
     },
 }
 
-/// The record, and core's list beside a label, are no edits of their own: they go with the rest.
+/// The record, core's list beside a label, and the receipt beside anything, are no edits of their own: they go with the rest.
 fn suspects(write: &[Edit]) -> Vec<Edit> {
     let has_label =
         |key: &LabelKey| write.iter().any(|edit| matches!(edit, Edit::Label(own, _) if own == key));
     let stands_alone = |edit: &&Edit| match edit {
         Edit::Record(_) => false,
         Edit::Listed(key, _) => !has_label(key),
+        Edit::Annotation(key, _) if *key == names::RECEIPT => write.len() == 1,
         _ => true,
     };
     write.iter().filter(stands_alone).cloned().collect()

@@ -27,9 +27,12 @@ mod field;
 pub mod forecast;
 mod gates;
 mod group;
+#[doc(hidden)]
+pub mod group_names;
 mod head_start;
 mod inventory;
 mod issue;
+mod listings;
 mod member;
 mod multimap;
 mod near_miss;
@@ -61,14 +64,18 @@ pub use field::Field;
 pub use gates::Gates;
 pub use group::{GroupPlan, Installation, NodeLabels};
 #[doc(hidden)]
-pub use group::{HintEvidence, KeyChange};
+pub use group::{
+    HintEvidence, HintGoal, HintPlan, HintReverts, HintWrite, ITS_FAILURE_DOMAIN, KeyChange, Rewrite,
+};
 #[doc(hidden)]
 pub use head_start::after;
 pub use head_start::{HeadStart, LabelClock};
 pub use inventory::Inventory;
-#[doc(hidden)]
-pub use issue::Strays;
 pub use issue::{Class, Issue, Kept, LinkFault, LinkFaultKind, Paused, Resource};
+#[doc(hidden)]
+pub use issue::{HintKeeper, HintTrouble, Strays};
+#[doc(hidden)]
+pub use listings::Listings;
 /// Another name for [`Member`].
 pub use member::Member as Subject;
 #[doc(hidden)]

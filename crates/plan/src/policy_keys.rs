@@ -35,6 +35,7 @@ pub enum Mismatch {
     GroupKinds,
     ClusterSelector,
     GroupSelector,
+    GroupNames,
 }
 
 /// The keys that a policy spells out, with their values. Those of `roles` depend on the group.
@@ -44,13 +45,22 @@ pub fn keys_in(spec: &PolicySpec) -> BTreeMap<NodeKey, String> {
     let taints = spec.taints.iter().map(|taint| (NodeKey::Taint(taint.id()), taint.value.to_string()));
     let restart_taints =
         spec.restart_taints.iter().map(|it| (NodeKey::RestartTaint(it.taint().id()), it.value.to_string()));
-    labels.chain(annotations).chain(taints).chain(restart_taints).collect()
+    let mut keys: BTreeMap<_, _> = labels.chain(annotations).chain(taints).chain(restart_taints).collect();
+    keys.extend(
+        spec.labels_from.iter().map(|(key, from)| (NodeKey::Label(key.clone()), format!("<{from:?}>"))),
+    );
+    keys.extend(
+        spec.initial_labels.iter().map(|(key, it)| (NodeKey::InitialLabel(key.clone()), it.to_string())),
+    );
+    keys.extend(spec.initial_taints.iter().map(|it| (NodeKey::InitialTaint(it.id()), it.value.to_string())));
+    keys.extend(spec.absent_taints.iter().map(|it| (NodeKey::AbsentTaint(it.id()), String::new())));
+    keys
 }
 
 fn standing(key: &NodeKey, value: &str, own: &Source, given: &[KeyChange]) -> Standing {
-    // A taint that is kept in place outranks a restart taint.
+    // A key that is kept in place, or off, outranks one that is given for a while.
     let rivals = |other: &&KeyChange| other.key.parts() == key.parts();
-    match given.iter().find(rivals) {
+    match given.iter().find(|other| other.key == *key).or_else(|| given.iter().find(rivals)) {
         None => Standing::Refused,
         Some(winner) if winner.key != *key || winner.new.as_deref() != Some(value) => Standing::Outranked {
             winner: winner.source.clone(),
@@ -73,6 +83,9 @@ impl GroupPlan {
         let given = plan.changes_from(None, |_| false);
 
         let mut offered = keys_in(&object.spec);
+        let named =
+            object.spec.labels_from.iter().filter_map(|(key, from)| Some((key, self.name_for(*from)?)));
+        offered.extend(named.map(|(key, name)| (NodeKey::Label(key.clone()), name.to_owned())));
         // The labels of `roles` show only in what they win or lose.
         for won in given.iter().filter(|it| it.source == own) {
             offered.entry(won.key.clone()).or_insert_with(|| won.new.clone().unwrap_or_default());
@@ -86,8 +99,12 @@ impl GroupPlan {
         }
 
         let is_included = |it: &&KeyChange| {
-            let is_scoped = matches!(&it.key, NodeKey::Label(key) if plan.scoped_by(key) == Some(policy));
-            is_scoped && it.source.policy().is_none() && !offered.contains_key(&it.key)
+            let scoped_by = match &it.key {
+                NodeKey::Label(key) => plan.scoped_by(key),
+                NodeKey::Annotation(key) => plan.annotation_included_by(key),
+                _ => None,
+            };
+            scoped_by == Some(policy) && it.source.policy().is_none() && !offered.contains_key(&it.key)
         };
         let included = given.iter().filter(is_included).map(|it| PolicyKey {
             key: it.key.clone(),
@@ -116,10 +133,12 @@ impl GroupPlan {
     pub fn mismatch(&self, spec: &PolicySpec) -> Mismatch {
         if !self.kind().is_some_and(|kind| spec.group_kinds.contains(&kind)) {
             Mismatch::GroupKinds
-        } else if spec.cluster_selector.matches(&self.cluster().meta.labels) {
-            Mismatch::GroupSelector
-        } else {
+        } else if !spec.cluster_selector.matches(&self.cluster().meta.labels) {
             Mismatch::ClusterSelector
+        } else if self.group().is_some_and(|group| spec.group_selector.matches(&group.meta.labels)) {
+            Mismatch::GroupNames
+        } else {
+            Mismatch::GroupSelector
         }
     }
 }

@@ -75,7 +75,7 @@ impl GroupPlan {
         let mut record = stored.clone();
         record.labels.retain(|key, _| {
             let is_given = offers.labels.contains_key(key) || self.template().contains_key(key);
-            (is_given && self.in_scope(key)) || is_on(&|node| node.labels.contains_key(key))
+            (is_given && self.carries(key)) || is_on(&|node| node.labels.contains_key(key))
         });
         record.annotations.retain(|key, _| {
             offers.annotations.contains_key(key) || is_on(&|node| node.annotations.contains_key(key.as_str()))

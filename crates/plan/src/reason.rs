@@ -28,7 +28,10 @@ pub enum Reason {
     Syncing,
     CoreHeadStart,
     DeletionGrace,
+    AwaitsAnnotation,
     Outranked,
+    SetByAnother,
+    Ignored,
     AmbiguousRole,
     Stray,
     TooManyDryRuns,
@@ -36,6 +39,8 @@ pub enum Reason {
     HeldForCurrentTemplate,
     CurrentTemplateOnlyIgnored,
     AutoscalerHint,
+    HintContested,
+    HintNotWritten,
     UnclaimedAtGate,
 
     // A refusal.

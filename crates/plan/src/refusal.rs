@@ -1,7 +1,10 @@
-//! Keys that are never written, whatever a policy says.
+//! Keys that are not written, whatever a source says.
 
 use std::fmt;
 
+use capi_label_sync_api::policy::ValueFrom;
+use capi_label_sync_api::receipt::Receipt;
+use capi_label_sync_api::view::Node;
 use capi_label_sync_api::{InvalidLabel, LabelKey, Name, names};
 
 use crate::{Field, Kind, Reason};
@@ -17,15 +20,28 @@ pub(crate) const RECORD_BUDGET: usize = 192 * 1024;
 #[non_exhaustive]
 pub enum Refusal {
     Invalid(InvalidLabel),
-    UsedBySelector { kind: Kind, name: Name },
+    UsedBySelector {
+        kind: Kind,
+        name: Name,
+    },
     OwnedByClusterApi,
     OwnedByKubernetes,
     ControlPlaneRoleOnWorker,
     TooLarge,
     RecordFull,
+    /// What `labelsFrom` reads can't be a label's value.
+    UnfitValue {
+        from: ValueFrom,
+        value: String,
+    },
 }
 
 impl Refusal {
+    /// The value may be any text, so it is cut short.
+    pub(crate) fn unfit(from: ValueFrom, value: &str) -> Self {
+        Self::UnfitValue { from, value: value.chars().take(256).collect() }
+    }
+
     pub fn reason(&self) -> &'static str {
         self.reason_code().as_str()
     }
@@ -33,7 +49,7 @@ impl Refusal {
     #[doc(hidden)]
     pub fn reason_code(&self) -> Reason {
         match self {
-            Self::Invalid(_) => Reason::Invalid,
+            Self::Invalid(_) | Self::UnfitValue { .. } => Reason::Invalid,
             Self::UsedBySelector { .. } => Reason::UsedBySelector,
             Self::OwnedByClusterApi => Reason::OwnedByClusterApi,
             Self::OwnedByKubernetes => Reason::OwnedByKubernetes,
@@ -56,7 +72,13 @@ impl fmt::Display for Refusal {
                 "the key is Cluster API's own. Use another, such as one under node.cluster.x-k8s.io.",
             ),
             Self::OwnedByKubernetes => f.write_str(
-                "the kubelet, a node controller or the cloud controller owns the key. Use another key.",
+                "the kubelet, a node controller or the cloud controller owns the key. Use another key. Where no \
+                 cloud controller runs, a policy with allowCloudLabels may set the zone, region and instance type.",
+            ),
+            Self::UnfitValue { from, value } => write!(
+                f,
+                "its {from:?} is {value:?}, and {}. Rename that, or give the label from another source.",
+                InvalidLabel::Value
             ),
             Self::ControlPlaneRoleOnWorker => {
                 f.write_str("it would make a worker pass for a control plane Node. Use another role.")
@@ -79,6 +101,29 @@ impl fmt::Display for Refusal {
 
 pub(crate) fn is_control_plane_role(key: &LabelKey) -> bool {
     key.domain() == Some(names::ROLE_DOMAIN) && matches!(key.name(), "control-plane" | "master")
+}
+
+/// The labels that `allowCloudLabels` is about.
+pub(crate) fn is_cloud_label(key: &LabelKey) -> bool {
+    matches!(
+        key.as_str(),
+        "topology.kubernetes.io/zone"
+            | "topology.kubernetes.io/region"
+            | "node.kubernetes.io/instance-type"
+            | "failure-domain.beta.kubernetes.io/zone"
+            | "failure-domain.beta.kubernetes.io/region"
+            | "beta.kubernetes.io/instance-type"
+    )
+}
+
+/// Whether a Node has a cloud label that neither we nor core put there. Such a value is never touched.
+pub(crate) fn is_anothers_cloud_label(node: &Node, receipt: Option<&Receipt>, key: &LabelKey) -> bool {
+    is_cloud_label(key)
+        && !node.core_list.contains(key)
+        && node
+            .labels
+            .get(key)
+            .is_some_and(|value| receipt.and_then(|it| it.cloud_labels.get(key)) != Some(value))
 }
 
 fn is_cluster_apis(field: Field, key: &LabelKey) -> bool {
@@ -109,7 +154,7 @@ fn is_kubernetes(field: Field, key: &LabelKey) -> bool {
     }
 }
 
-/// Why a key may be neither written nor removed on any Node of this sort.
+/// Why a key may be neither written nor removed on a Node of this sort. Only `allowCloudLabels` overrules it.
 pub(crate) fn forbidden(field: Field, key: &LabelKey, control_plane: bool) -> Option<Refusal> {
     if is_cluster_apis(field, key) {
         Some(Refusal::OwnedByClusterApi)

@@ -7,15 +7,16 @@ mod forecast;
 
 use std::collections::BTreeSet;
 
+use capi_label_sync_api::receipt::Receipt;
 use capi_label_sync_api::record::{Entry, Record};
 use capi_label_sync_api::report::SourceKind;
 use capi_label_sync_api::view::{Machine, Node};
-use capi_label_sync_api::{LabelKey, TaintId};
+use capi_label_sync_api::{LabelKey, TaintId, names};
 use jiff::Timestamp;
 
 use crate::head_start::{after, core_copies};
 use crate::member::Extra;
-use crate::refusal::{forbidden, is_control_plane_role};
+use crate::refusal::{forbidden, is_anothers_cloud_label, is_cloud_label, is_control_plane_role};
 use crate::{Context, Edit, Field, GroupPlan, Issue, MachineChange, Member, NodeChange, NodeLookup};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -114,6 +115,9 @@ impl Leaving<'_> {
         }
         if self.mode == ReleaseMode::TakeBack {
             edits.extend(self.extra_edits(node));
+            edits.extend(
+                node.annotation(&names::RECEIPT).map(|_| Edit::Annotation(names::RECEIPT.clone(), None)),
+            );
         }
         if edits.is_empty() {
             ReleaseStep::Forget(self.leftovers(node))
@@ -132,7 +136,7 @@ impl Leaving<'_> {
     }
 
     fn may_remove(&self, key: &LabelKey) -> bool {
-        is_removable(Field::Label, key)
+        (is_removable(Field::Label, key) || is_cloud_label(key))
             && !self.group.template_has(self.machine, key)
             && !self.is_selected(key)
     }
@@ -159,7 +163,11 @@ impl Leaving<'_> {
 
     fn label_edits(&self, node: &Node) -> Vec<Edit> {
         let mut edits = Vec::new();
+        let receipt = Receipt::of(node).ok();
         for (key, entry) in &self.record.labels {
+            if is_anothers_cloud_label(node, receipt.as_ref(), key) {
+                continue;
+            }
             // A removal that was under way is finished in either mode: nobody else would.
             let is_taken = self.mode == ReleaseMode::TakeBack || entry.leaving;
             let is_cores = self.is_on_machine(key) && core_copies(self.machine, node, key);

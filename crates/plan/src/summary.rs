@@ -11,7 +11,8 @@ use crate::budget::{BudgetId, Wait};
 use crate::digest::{self, hex};
 use crate::issue::Strays;
 use crate::{
-    Class, GroupPlan, HintEvidence, Inventory, Issue, Member, Membership, NodeLabels, Outcome, Reason,
+    Class, GroupPlan, HintEvidence, Inventory, Issue, Listings, Member, Membership, NodeLabels, Outcome,
+    Reason,
 };
 
 /// How many findings each list of a report holds.
@@ -33,13 +34,15 @@ pub struct Summary<'a> {
     stuck: u32,
     /// What each budget waits for in the group's Cluster.
     waits: BTreeMap<&'a BudgetId, &'a Wait>,
+    listings: Option<&'a Listings>,
+    is_writing_hints: bool,
 }
 
 impl<'a> Summary<'a> {
     pub fn new(group: &'a GroupPlan) -> Self {
         let mut labels = group.node_labels();
         // The hints are judged once the Nodes have been looked at.
-        labels.issues.retain(|issue| !matches!(issue, Issue::AutoscalerHint { .. }));
+        labels.issues.retain(|issue| issue.right_hint().is_none());
         let unreadable = group.inputs.unreadable.iter().cloned();
         let issues =
             (std::mem::take(&mut labels.issues).into_iter()).chain(group.paused().map(Issue::Paused)).chain(
@@ -57,6 +60,8 @@ impl<'a> Summary<'a> {
             hint_evidence: HintEvidence::default(),
             stuck: 0,
             waits: BTreeMap::new(),
+            listings: None,
+            is_writing_hints: false,
         }
     }
 
@@ -64,6 +69,12 @@ impl<'a> Summary<'a> {
     #[doc(hidden)]
     pub fn set_waits(&mut self, waits: impl IntoIterator<Item = (&'a BudgetId, &'a Wait)>) {
         self.waits = waits.into_iter().collect();
+    }
+
+    /// The report keeps them across a restart.
+    #[doc(hidden)]
+    pub fn set_listings(&mut self, listings: &'a Listings) {
+        self.listings = Some(listings);
     }
 
     /// Adds one member, by [`Member::name`].
@@ -122,6 +133,19 @@ impl<'a> Summary<'a> {
     #[doc(hidden)]
     pub fn add_for_group(&mut self, issue: &Issue) {
         self.issues.entry(issue.clone()).or_insert((0, None));
+    }
+
+    /// The hints are judged, and the group is in sync, only once that write has landed.
+    #[doc(hidden)]
+    pub fn add_hint_write(&mut self) {
+        self.is_writing_hints = true;
+        self.add_for_group(&Issue::Syncing);
+    }
+
+    /// Whether the group keeps the keys of a policy that is not here.
+    #[doc(hidden)]
+    pub fn awaits_policy(&self) -> bool {
+        self.issues.keys().any(|issue| matches!(issue, Issue::PolicyMissing { .. } | Issue::DeletionGrace(_)))
     }
 
     /// The first thing that doesn't pass by itself, and keeps a key from a Node.
@@ -220,6 +244,7 @@ impl<'a> Summary<'a> {
             .collect();
         status.annotations = group.offers.annotations.keys().cloned().collect();
         status.taints = group.offers.written_taints();
+        status.other_keys = group.offers.reported_other_keys(|id| self.listings?.since(id));
         status.obstacles = self.findings(Class::Obstacle);
         status.conflicts = self.findings(Class::Conflict);
         status.refusals = self.findings(Class::Refusal);
@@ -230,15 +255,15 @@ impl<'a> Summary<'a> {
         if let Some(before) = before {
             evidence.remember(before);
         }
-        if self
-            .issues
-            .keys()
-            .any(|issue| matches!(issue, Issue::PolicyMissing { .. } | Issue::DeletionGrace(_)))
-        {
+        if self.awaits_policy() || self.is_writing_hints {
             status.autoscaler_keys_awaited = evidence.suspend(group);
         }
-        let (hints, issues): (_, Vec<_>) =
-            group.wrong_hints(&self.labels.wanted, &evidence).into_iter().unzip();
+        let wrong = if self.is_writing_hints {
+            Vec::new()
+        } else {
+            group.wrong_hints(&self.labels.wanted, &evidence)
+        };
+        let (hints, issues): (_, Vec<_>) = wrong.into_iter().unzip();
         status.autoscaler_hints = hints;
         status.warnings = self.findings(Class::Warning);
         status.warnings.truncate(MAX_FINDINGS - issues.len());
@@ -277,7 +302,7 @@ impl Inventory {
         digests(
             group,
             machines
-                .map(digest::of_machine)
+                .map(|machine| group.digest_of(machine))
                 .chain(ownerless.map(digest::of_ownerless))
                 .fold(0, u64::wrapping_add),
         )

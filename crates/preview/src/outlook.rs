@@ -9,8 +9,8 @@ use capi_label_sync_api::{GroupKind, Name};
 use capi_label_sync_plan::budget::{Budget, BudgetId, Load};
 use capi_label_sync_plan::forecast::{Forecaster, Foreseen};
 use capi_label_sync_plan::{
-    Class, Context, GroupPlan, Issue, KeyChange, Member, Membership, NodeKey, NodeLookup, Nodes, Paused,
-    Reason, Source,
+    Class, Context, GroupPlan, Issue, KeyChange, Listings, Member, Membership, NodeKey, NodeLookup, Nodes,
+    Paused, Reason, Source,
 };
 
 use crate::case::{ClusterCase, Fleets, GroupCase};
@@ -74,6 +74,9 @@ impl Fleets {
         context.pool_record = record.as_ref().map_err(|cause| *cause);
         context.pool_record_written = report.and_then(Report::written);
         context.deletions = Some(&self.deletions);
+        // An initial taint that only the edit lists goes on none of today's Nodes.
+        let listings = Listings::new(&case.live, report.and_then(|report| report.status.as_ref()), self.now);
+        context.listings = Some(&listings);
 
         let name = name_of(&case.live);
         let unedited = Forecaster::new(&case.live, &case.live, self.older_sets);

@@ -6,6 +6,7 @@ use capi_label_sync_api::Name;
 use capi_label_sync_api::report::Condition;
 use capi_label_sync_plan::Kind;
 use capi_label_sync_plan::budget::{Budget, Cover};
+use capi_label_sync_plan::group_names::{self, UnmatchedNames};
 
 use crate::case::{ClusterCase, Fleets};
 use crate::report::Report;
@@ -62,8 +63,21 @@ impl Fleets {
     fn name_idle_policies(&self, cases: &[ClusterCase], only: Option<&Name>, report: &mut Report) {
         let selecting = cases.iter().flat_map(ClusterCase::policies_after);
         let selecting: BTreeSet<_> = selecting.map(|policy| (&policy.namespace, &policy.name)).collect();
+        let mut names = UnmatchedNames::default();
+        let groups = cases.iter().flat_map(|case| &case.groups);
+        groups.filter_map(|group| group.edited.as_ref()).for_each(|group| names.add(group));
         for (namespace, name) in self.reach.iter().flat_map(|reach| &reach.policies) {
-            let message = match self.edited.policy(namespace, name) {
+            let policy = self.edited.policy(namespace, name);
+            let unmatched =
+                policy.filter(|_| only.is_none()).and_then(|it| group_names::in_words(&names.of(it)));
+            if let Some(unmatched) = unmatched {
+                report.add_remark(format!("NodeLabelPolicy {namespace}/{name}"), format!("{unmatched}."));
+            }
+            if policy.is_some_and(|policy| !policy.spec.initial_taints.is_empty()) {
+                let message = "its initialTaints go only on Nodes that register after they are listed, which can't be previewed.";
+                report.add_remark(format!("NodeLabelPolicy {namespace}/{name}"), message.to_owned());
+            }
+            let message = match policy {
                 Some(policy) if policy.spec.dry_run => {
                     "a dry run, which changes no Node. Preview it without dryRun to see what it would do."
                 }
@@ -71,7 +85,7 @@ impl Fleets {
                     "no group of that Cluster is selected."
                 }
                 Some(_) if !selecting.contains(&(namespace, name)) => {
-                    "no group is selected. Check the namespace, clusterSelector, groupSelector and groupKinds."
+                    "no group is selected. Check the namespace, selectors, groupNames and groupKinds."
                 }
                 _ => continue,
             };

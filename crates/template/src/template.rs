@@ -21,6 +21,11 @@ impl MachineTemplate {
         self.config_ref.as_ref()
     }
 
+    /// The failure domain of each Machine that is made from it.
+    pub fn failure_domain(&self) -> Option<&str> {
+        self.failure_domain.as_deref()
+    }
+
     /// The template that `infrastructureRef` names.
     pub fn infrastructure_ref(&self) -> Option<&Reference> {
         self.infrastructure_ref.as_ref()

@@ -35,6 +35,8 @@ pub fn run(args: &Args) -> Result<()> {
     }
     let metadata = "config/clusterctl/metadata.yaml";
     save("crates/cli/src/manifests/metadata.yaml", metadata, &fs::read_to_string(root.join(metadata))?)?;
+    let rights = "config/autoscaler-hints/rights.yaml";
+    save("crates/cli/src/manifests/hint-rights.yaml", rights, &fs::read_to_string(root.join(rights))?)?;
     let components = without_crds(&kustomize(&root.join("config/clusterctl"))?);
     save("crates/cli/src/manifests/components.yaml", "config/clusterctl", &components)
 }

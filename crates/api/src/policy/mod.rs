@@ -1,5 +1,6 @@
 //! `NodeLabelPolicy`. The doc comments here are what `kubectl explain` prints.
 
+mod rules;
 mod status;
 
 use std::collections::BTreeMap;
@@ -9,7 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 pub use status::{Counts, InstallationStatus, PolicyStatus};
 
-use crate::{Effect, GroupKind, KeyPattern, LabelKey, LabelValue, Labels, Selector, Taint};
+use crate::{Effect, GroupKind, KeyPattern, LabelKey, LabelValue, Labels, Name, Selector, Taint, TaintId};
 
 /// Which groups the policy selects, and what their Nodes get. Every field is optional.
 #[derive(CustomResource, Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -37,10 +38,7 @@ use crate::{Effect, GroupKind, KeyPattern, LabelKey, LabelValue, Labels, Selecto
     printcolumn = r#"{"name":"Age","type":"date","jsonPath":".metadata.creationTimestamp"}"#
 )]
 #[serde(rename_all = "camelCase")]
-#[schemars(extend("x-kubernetes-validations" = [
-    {"rule": needs_selector("taints"), "message": NEEDS_SELECTOR, "fieldPath": ".taints"},
-    {"rule": needs_selector("restartTaints"), "message": NEEDS_SELECTOR, "fieldPath": ".restartTaints"},
-]))]
+#[schemars(extend("x-kubernetes-validations" = rules::across_fields()))]
 #[non_exhaustive]
 pub struct PolicySpec {
     /// Selects Clusters by their labels. Empty selects all in the policy's namespace, or in every namespace if
@@ -50,6 +48,10 @@ pub struct PolicySpec {
     /// Selects groups by their own labels, not their template's. Empty selects all.
     #[serde(default, skip_serializing_if = "Selector::is_empty")]
     pub group_selector: Selector,
+    /// Selects groups by their object's name or their nodegroup name. Empty selects all.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 1024), inner(length(min = 1, max = 253)))]
+    pub group_names: Vec<Name>,
     /// The kinds of group to select. MachineSet means one with no MachineDeployment. ControlPlane is opt-in.
     #[serde(default = "worker_kinds")]
     #[schemars(length(min = 1, max = 4), extend("x-kubernetes-list-type" = "set"))]
@@ -75,15 +77,43 @@ pub struct PolicySpec {
     #[serde(default, skip_serializing_if = "Labels::is_empty")]
     #[schemars(schema_with = "crate::schema::labels")]
     pub labels: Labels,
+    /// Labels whose value is each Machine's FailureDomain, its GroupName (the nodegroup name) or its ClusterName.
+    /// A Machine with no such value gets no label.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[schemars(schema_with = "crate::schema::keyed::<ValueFrom>")]
+    pub labels_from: BTreeMap<LabelKey, ValueFrom>,
+    /// For clusters with no cloud controller: lets this policy set or include the zone, region and instance type
+    /// labels. A value that something else put on a Node is never overwritten or removed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub allow_cloud_labels: bool,
+    /// Labels given once to each Node that lacks the key. They are never put back, changed or taken back.
+    #[serde(default, skip_serializing_if = "Labels::is_empty")]
+    #[schemars(schema_with = "crate::schema::labels")]
+    pub initial_labels: Labels,
+    /// Patterns as in include. A Machine's own annotations that match go to its Node, and outrank annotations.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 128))]
+    pub include_annotations: Vec<KeyPattern>,
     /// Annotations for the Nodes of the selected groups.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(schema_with = "crate::schema::annotations")]
     pub annotations: BTreeMap<LabelKey, String>,
-    /// Taints to keep on the Nodes of the selected groups. NoExecute needs a selector that isn't empty.
+    /// Taints to keep on the Nodes of the selected groups. NoExecute needs groupNames or a selector that isn't empty.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 32))]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["key", "effect"]))]
     pub taints: Vec<Taint>,
+    /// Taints given once to each Node that registers after they were listed here, for an agent on the Node to
+    /// remove. They are never put back, changed or taken back.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 16))]
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["key", "effect"]))]
+    pub initial_taints: Vec<Taint>,
+    /// Taints to keep off the Nodes of the selected groups, whoever sets them. A stronger policy's taints win.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 32))]
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["key", "effect"]))]
+    pub absent_taints: Vec<AbsentTaint>,
     /// Taints put on a Node once each time it is seen to have rebooted, for an agent on the Node to remove.
     /// They arrive after the reboot, and only NoExecute moves pods that are already bound.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -100,23 +130,6 @@ pub struct PolicySpec {
     pub roles: Option<Roles>,
 }
 
-const NEEDS_SELECTOR: &str =
-    "a NoExecute taint evicts pods, so clusterSelector or groupSelector must not be empty";
-
-fn needs_selector(field: &str) -> String {
-    let narrows = |selector: &str| {
-        ["matchLabels", "matchExpressions"]
-            .map(|part| format!("(has(self.{selector}.{part}) && size(self.{selector}.{part}) > 0)"))
-            .join(" || ")
-    };
-    format!(
-        "!has(self.{field}) || self.{field}.all(t, t.effect != 'NoExecute') \
-         || (has(self.clusterSelector) && ({})) || (has(self.groupSelector) && ({}))",
-        narrows("clusterSelector"),
-        narrows("groupSelector")
-    )
-}
-
 fn worker_kinds() -> Vec<GroupKind> {
     vec![GroupKind::MachineDeployment, GroupKind::MachinePool, GroupKind::MachineSet]
 }
@@ -126,18 +139,50 @@ impl Default for PolicySpec {
         Self {
             cluster_selector: Selector::default(),
             group_selector: Selector::default(),
+            group_names: Vec::new(),
             group_kinds: worker_kinds(),
             priority: 0,
             dry_run: false,
             keep_on_delete: false,
             include: Vec::new(),
             labels: Labels::new(),
+            labels_from: BTreeMap::new(),
+            allow_cloud_labels: false,
+            initial_labels: Labels::new(),
+            include_annotations: Vec::new(),
             annotations: BTreeMap::new(),
             taints: Vec::new(),
+            initial_taints: Vec::new(),
+            absent_taints: Vec::new(),
             restart_taints: Vec::new(),
             prune: Vec::new(),
             roles: None,
         }
+    }
+}
+
+/// Where a label's value comes from: FailureDomain, GroupName or ClusterName.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub enum ValueFrom {
+    FailureDomain,
+    GroupName,
+    ClusterName,
+}
+
+/// A taint that is kept off Nodes, whatever its value.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct AbsentTaint {
+    /// The taint's key.
+    pub key: LabelKey,
+    /// NoSchedule, PreferNoSchedule or NoExecute.
+    pub effect: Effect,
+}
+
+impl AbsentTaint {
+    pub fn id(&self) -> TaintId {
+        TaintId { key: self.key.clone(), effect: self.effect }
     }
 }
 

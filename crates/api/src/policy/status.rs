@@ -1,8 +1,11 @@
 //! The status of a `NodeLabelPolicy`.
 
+use std::collections::BTreeSet;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::Name;
 use crate::report::Condition;
 
 /// What the controller made of the policy.
@@ -62,6 +65,10 @@ pub struct Counts {
     #[serde(default)]
     #[schemars(skip_serializing_if = "has_no_schema_default")]
     pub nodes_leaving: u32,
+    /// Those of groupNames that select no group: it doesn't exist, or another field rules it out.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    #[schemars(with = "Vec<String>")]
+    pub unmatched_group_names: BTreeSet<Name>,
     /// A few samples of what is refused, each naming its group.
     #[serde(default)]
     pub problems: Vec<String>,

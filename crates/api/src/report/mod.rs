@@ -2,6 +2,7 @@
 
 mod budget;
 mod change;
+mod other_key;
 mod source;
 
 use jiff::Timestamp;
@@ -13,6 +14,8 @@ use serde::{Deserialize, Serialize};
 pub use self::budget::{MAX_REPORTED_BUDGETS, ReportedBudget};
 #[doc(hidden)]
 pub use self::change::{Change, ChangedKey, KeyAction, KeyField};
+#[doc(hidden)]
+pub use self::other_key::{KeyUse, OtherKey};
 pub use self::source::SourceKind;
 use crate::{GroupId, GroupKind, LabelKey, LabelValue, Name, Namespace};
 
@@ -86,6 +89,10 @@ pub struct ReportStatus {
     /// The taints that policies keep on the Nodes, as key=value:Effect.
     #[serde(default, skip_serializing_if = "is_default")]
     pub taints: Vec<String>,
+    /// The keys that policies give once, keep off, or give a value for each Machine.
+    #[doc(hidden)]
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub other_keys: Vec<OtherKey>,
     /// What keeps Nodes out of sync.
     #[serde(default, skip_serializing_if = "is_default")]
     pub obstacles: Vec<Finding>,

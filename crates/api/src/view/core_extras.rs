@@ -12,6 +12,7 @@ use crate::{LabelKey, LabelValue, TaintId, names};
 #[non_exhaustive]
 pub struct CoreExtras {
     /// All but Cluster API's own. No object says which of those outside its node domain core was told to copy.
+    /// Our `ignore` is here too, since core passes it from a template to the Machines like any other.
     pub annotations: BTreeMap<LabelKey, SmolStr>,
     /// Those whose `propagation` is `Always`.
     pub taints: BTreeMap<TaintId, LabelValue>,
@@ -39,11 +40,12 @@ impl MachineTaint {
 
 impl CoreExtras {
     pub(super) fn new(annotations: Annotations, taints: Option<Vec<MachineTaint>>) -> Self {
-        let may_reach_node =
-            |key: &LabelKey| key.is_under(names::NODE_DOMAIN) || !key.is_under(names::CORE_API_GROUP);
+        let concerns_node = |key: &LabelKey| {
+            key.is_under(names::NODE_DOMAIN) || !key.is_under(names::CORE_API_GROUP) || *key == names::IGNORE
+        };
         let annotations = annotations.into_iter().filter_map(|(key, value)| Some((key.parse().ok()?, value)));
         Self {
-            annotations: annotations.filter(|(key, _)| may_reach_node(key)).collect(),
+            annotations: annotations.filter(|(key, _)| concerns_node(key)).collect(),
             taints: taints.into_iter().flatten().filter_map(MachineTaint::if_kept).collect(),
         }
     }

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 use serde::Deserialize;
+use smol_str::SmolStr;
 
 use super::core_extras::MachineTaint;
 use super::{CoreExtras, Meta};
@@ -18,6 +19,8 @@ pub struct Machine {
     pub meta: Meta,
     pub cluster: Name,
     pub provider_id: Option<ProviderId>,
+    /// Any text, and not always a label's value.
+    pub failure_domain: Option<SmolStr>,
     /// From `status.nodeRef`. Good for looking a Machine up by hand, never for matching it to a Node.
     pub node_name: Option<Name>,
     pub paused: bool,
@@ -59,6 +62,7 @@ struct Spec {
     cluster_name: Name,
     #[serde(rename = "providerID")]
     provider_id: Option<ProviderId>,
+    failure_domain: Option<SmolStr>,
     taints: Option<Vec<MachineTaint>>,
 }
 
@@ -95,6 +99,7 @@ impl From<Wire> for Machine {
             written: managers.we_wrote,
             cluster: spec.cluster_name,
             provider_id: spec.provider_id.filter(|id| !id.as_str().is_empty()),
+            failure_domain: spec.failure_domain.filter(|domain| !domain.is_empty()),
             node_name: status.and_then(|status| status.node_ref?.name),
             paused,
             record,

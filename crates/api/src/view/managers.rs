@@ -27,6 +27,8 @@ pub(super) struct Managers {
     applied: Vec<Applied>,
     /// The last write of ours that changed anything.
     pub we_wrote: Option<Timestamp>,
+    /// The last write of anything but the status.
+    pub edited: Option<Timestamp>,
     /// The last write of whoever set `providerID` or `providerIDList`. That field is at least so old.
     pub provided: Option<Timestamp>,
 }
@@ -73,6 +75,7 @@ impl<'de> Deserialize<'de> for Managers {
         struct Entry {
             manager: SmolStr,
             operation: SmolStr,
+            subresource: SmolStr,
             time: Option<Timestamp>,
             fields_v1: Fields,
         }
@@ -81,11 +84,12 @@ impl<'de> Deserialize<'de> for Managers {
             entries.iter().filter(|entry| counts(entry)).filter_map(|entry| entry.time).max()
         };
         let we_wrote = latest(|entry| entry.manager == names::FIELD_MANAGER);
+        let edited = latest(|entry| entry.subresource.is_empty());
         let provided = latest(|entry| entry.fields_v1.spec.id.or(entry.fields_v1.spec.ids).is_some());
         let applied = entries.into_iter().filter(|entry| entry.operation == "Apply");
         let applied =
             applied.map(|entry| Applied { manager: entry.manager, fields: entry.fields_v1.metadata });
-        Ok(Self { applied: applied.collect(), we_wrote, provided })
+        Ok(Self { applied: applied.collect(), we_wrote, edited, provided })
     }
 }
 

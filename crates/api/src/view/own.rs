@@ -23,6 +23,14 @@ pub struct Policy {
     pub status: Option<PolicyStatus>,
 }
 
+impl Policy {
+    /// Its spec has been as it is at least since then. With `managedFields` wiped, only its creation is known.
+    #[doc(hidden)]
+    pub fn edited(&self) -> Option<Timestamp> {
+        self.meta.managers.edited.or(self.meta.created)
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
 #[non_exhaustive]
 pub struct Budget {

@@ -4,11 +4,14 @@ use capi_label_sync_judge::report::{
     Alternative, Cause, Entry, FieldChange, LabelChange, NodeField, Report, Unjudged, Verdict, WarningCode,
 };
 
-pub const NODE_SECTIONS: [(NodeField, &str); 4] = [
+pub const NODE_SECTIONS: [(NodeField, &str); 7] = [
     (NodeField::Label, "Node labels:"),
     (NodeField::Annotation, "Node annotations:"),
     (NodeField::Taint, "Node taints:"),
     (NodeField::RestartTaint, "Node taints after a reboot:"),
+    (NodeField::InitialLabel, "Node labels given once:"),
+    (NodeField::InitialTaint, "Node taints given once to a new Node:"),
+    (NodeField::AbsentTaint, "Taints kept off the Nodes:"),
 ];
 
 const VERDICTS: [Verdict; 7] = [

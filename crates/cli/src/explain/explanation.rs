@@ -3,7 +3,7 @@
 use std::fmt::{self, Display};
 
 use anstyle::Style;
-use capi_label_sync_api::report::{AutoscalerHint, Change, Finding, SourceKind};
+use capi_label_sync_api::report::{AutoscalerHint, Change, Finding, KeyUse, SourceKind};
 use capi_label_sync_api::{Effect, GroupKind, LabelKey, LabelValue, Name, Namespace};
 use capi_label_sync_plan::Reason;
 use serde::Serialize;
@@ -26,6 +26,8 @@ pub struct Explanation {
     /// For a Machine or a Node: all that have its providerID.
     pub nodes: Vec<Name>,
     pub labels: Vec<Label>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub initial_labels: Vec<Extra>,
     pub annotations: Vec<Extra>,
     pub taints: Vec<Extra>,
     pub findings: Vec<Finding>,
@@ -60,7 +62,7 @@ pub struct Origin {
     pub policy: Option<String>,
 }
 
-/// An annotation or a taint.
+/// An annotation, a taint or an initial label.
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Extra {
@@ -70,6 +72,8 @@ pub struct Extra {
     pub effect: Option<Effect>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub on_restart: bool,
+    #[serde(rename = "use", skip_serializing_if = "Option::is_none")]
+    pub key_use: Option<KeyUse>,
     pub source: Option<SourceKind>,
     pub policy: Option<String>,
     pub nodes: Option<Reach>,
@@ -79,6 +83,7 @@ impl Display for Extra {
     /// An annotation's value can be long, and private.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match (self.effect, &self.value) {
+            (None, Some(value)) if self.key_use.is_some() => write!(f, "{}={value}", self.key),
             (None, _) => self.key.fmt(f),
             (Some(effect), None) => write!(f, "{}:{effect:?}", self.key),
             (Some(effect), Some(value)) => write!(f, "{}={value}:{effect:?}", self.key),
@@ -134,6 +139,10 @@ impl Explanation {
         }
     }
 
+    fn is_in_a_finding(&self, key: &LabelKey) -> bool {
+        self.findings.iter().any(|finding| finding.key.as_deref() == Some(key.as_str()))
+    }
+
     fn table(&self) -> Table {
         let mut table = Table::new(["LABEL", "SOURCE", "MACHINES", "NODES", "STATE"]);
         for Label { origin, machines, nodes } in &self.labels {
@@ -149,9 +158,17 @@ impl Explanation {
     fn extras_table(&self, heading: &str, extras: &[Extra]) -> Option<Table> {
         let mut table = Table::new([heading, "SOURCE", "NODES", "STATE"]);
         for extra in extras {
-            let (state, style) = match extra.source {
-                Some(_) if extra.on_restart => ("OnRestart".to_owned(), DIM),
-                source => self.state(&extra.key, source.is_some(), Reach::default(), extra.nodes),
+            let (state, style) =
+                self.state(&extra.key, extra.source.is_some(), Reach::default(), extra.nodes);
+            let (state, style) = match extra.key_use {
+                None if extra.on_restart && extra.source.is_some() => ("OnRestart".to_owned(), DIM),
+                Some(KeyUse::Initial) if extra.effect.is_some() && !self.is_in_a_finding(&extra.key) => {
+                    ("OnNewNodes".to_owned(), DIM)
+                }
+                Some(KeyUse::Initial) if style == GOOD => ("GivenOnce".to_owned(), GOOD),
+                Some(KeyUse::Absent) if style == GOOD => ("KeptOff".to_owned(), GOOD),
+                Some(KeyUse::Absent) => (format!("ToKeepOff: {state}"), style),
+                _ => (state, style),
             };
             let source = source_cell(extra.source, extra.policy.as_ref());
             table.row([extra.to_string(), source, nodes_cell(extra.nodes), state], style);
@@ -177,6 +194,7 @@ impl Display for Explanation {
         writeln!(f, "{}\n", self.heading())?;
         let tables = [
             (!self.labels.is_empty()).then(|| self.table()),
+            self.extras_table("INITIAL LABEL", &self.initial_labels),
             self.extras_table("ANNOTATION", &self.annotations),
             self.extras_table("TAINT", &self.taints),
         ];

@@ -17,6 +17,8 @@ fn is_controllers_own(reason: Reason) -> bool {
             | Reason::NodeWriteFailed
             | Reason::ReadFailed
             | Reason::CoreHeadStart
+            | Reason::HintContested
+            | Reason::HintNotWritten
             | Reason::ClusterUnreachable
             | Reason::KubeconfigMissing
             | Reason::KubeconfigRefused
@@ -32,6 +34,7 @@ fn needs_nodes(reason: Reason) -> bool {
     matches!(
         reason,
         Reason::Stray
+            | Reason::SetByAnother
             | Reason::AmbiguousProviderId
             | Reason::UnreadableNode
             | Reason::ProviderIdMismatch
@@ -40,7 +43,9 @@ fn needs_nodes(reason: Reason) -> bool {
 }
 
 fn stops_writes(reason: Reason) -> bool {
-    is_controllers_own(reason) || matches!(reason, Reason::NoController | Reason::NoReport)
+    let is_about_hints = matches!(reason, Reason::HintContested | Reason::HintNotWritten);
+    (is_controllers_own(reason) && !is_about_hints)
+        || matches!(reason, Reason::NoController | Reason::NoReport)
 }
 
 /// What the user may not read, or can't reach.
@@ -95,10 +100,11 @@ impl Findings {
         let is_sure = match issue {
             // That a laptop can't reach a cluster says nothing about the controller.
             Issue::Unreachable(LinkFault { kind: LinkFaultKind::Unreachable, .. }) => false,
-            Issue::AutoscalerHint { .. } => !self.blind.to_hints && !self.blind.to_global_policies,
-            Issue::Syncing | Issue::Conflict { .. } | Issue::Kept { why: Kept::OtherInstallation(_), .. } => {
-                !self.blind.to_global_policies
-            }
+            _ if issue.right_hint().is_some() => !self.blind.to_hints && !self.blind.to_global_policies,
+            Issue::Syncing
+            | Issue::Conflict { .. }
+            | Issue::Ignored { .. }
+            | Issue::Kept { why: Kept::OtherInstallation(_), .. } => !self.blind.to_global_policies,
             _ => true,
         };
         if is_sure {

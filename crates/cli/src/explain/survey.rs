@@ -3,17 +3,17 @@
 use std::collections::BTreeMap;
 
 use capi_label_sync_api::record::Record;
-use capi_label_sync_api::report::{ReportStatus, SourceKind};
+use capi_label_sync_api::report::{KeyUse, ReportStatus, SourceKind};
 use capi_label_sync_api::view::Report;
 use capi_label_sync_api::{LabelKey, LabelValue, Labels};
 use capi_label_sync_plan::{
-    Context, Field, GroupPlan, Issue, LinkFault, LinkFaultKind, Member, Membership, NodeLabels, NodeLookup,
-    Nodes, Reason, Source, Strays, given_extras, plan,
+    Context, Field, GroupPlan, Issue, LinkFault, LinkFaultKind, Listings, Member, Membership, NodeLabels,
+    NodeLookup, Nodes, Reason, Source, Strays, given_extras, plan,
 };
 use jiff::Timestamp;
 
 use super::explanation::{Explanation, GroupName, Label, Origin, Reach};
-use super::extras::{Extras, with_hidden_source};
+use super::extras::{Extras, of_hidden_policies, with_hidden_source};
 use super::findings::{Blind, Findings};
 use super::history;
 use super::lookup::Topic;
@@ -103,6 +103,7 @@ pub fn explain(fleet: &Fleet, topic: &Topic<'_>, nodes: NodeList<'_>, key: Optio
             Err(_) => Vec::from_iter(machine.and_then(|machine| machine.node_name.clone())),
         },
         labels: rows.map(label).collect(),
+        initial_labels: survey.extras.rows(Field::Label, key, nodes.is_ok()),
         annotations: survey.extras.rows(Field::Annotation, key, nodes.is_ok()),
         taints: survey.extras.rows(Field::Taint, key, nodes.is_ok()),
         autoscaler_hints: current_report.map(|report| report.autoscaler_hints.clone()).unwrap_or_default(),
@@ -151,6 +152,9 @@ impl Survey<'_> {
         {
             shared.extend(from_hidden_policies(report, hidden.as_str(), plan));
         }
+        // With no Machine to give it a value, such a label would have no row.
+        let varying = plan.labels_from_failure_domain().filter(|_| members.is_empty());
+        shared.extend(varying.map(|(key, source)| origin(key, None, Some(source))));
         for (key, label) in &out_of_scope {
             if !shared.contains_key(key) {
                 shared.extend([origin(key, Some(&label.value), Some(&label.source))]);
@@ -216,11 +220,16 @@ impl Survey<'_> {
         let node = self.fleet.inventory.node_of(group, member, self.nodes);
         context.near_miss =
             self.nodes.ok().and_then(|nodes| self.fleet.inventory.near_miss(group, member, nodes));
+        let listings = Listings::new(group, self.group.and_then(FleetGroup::status), context.now);
+        context.listings = Some(&listings);
         let plan = plan(group, member, node, &context);
 
         let extras = given_extras(group, member.machine(), node.node(), &plan.record).into_iter();
-        match self.group.filter(|group| group.hidden_policies.is_some()).and_then(FleetGroup::status) {
-            Some(report) => self.extras.count(extras.map(|given| with_hidden_source(given, report)), node),
+        match self.group.and_then(|group| group.status().zip(group.hidden_policies.as_ref())) {
+            Some((report, hidden)) => {
+                let extras = extras.map(|given| with_hidden_source(given, report));
+                self.extras.count(extras.chain(of_hidden_policies(report, hidden)), node);
+            }
             None => self.extras.count(extras, node),
         }
         if !plan.outcome.has_node && !plan.outcome.has_near_miss() {
@@ -238,7 +247,11 @@ impl Survey<'_> {
             plan.outcome.issues.iter().filter_map(|issue| origin_of(issue, on_node)).collect();
         origins
             .extend(plan.labels.iter().map(|(key, it)| origin(key, it.value.as_ref(), it.source.as_ref())));
-        origins.extend(shared.clone());
+        let is_ignored = |key: &LabelKey| {
+            let mut issues = plan.outcome.issues.iter();
+            issues.any(|issue| matches!(issue, Issue::Ignored { key: ignored, .. } if ignored == key))
+        };
+        origins.extend(shared.clone().into_iter().filter(|(key, _)| !is_ignored(key)));
         for origin in origins.into_values() {
             self.count(origin, member, node);
         }
@@ -274,6 +287,17 @@ fn from_hidden_policies(report: &ReportStatus, namespace: &str, plan: &GroupPlan
             let policy = label.policy.clone();
             origins.insert(key.clone(), Origin { key, value, source: Some(label.source), policy });
         }
+    }
+    for other in
+        report.other_keys.iter().filter(|it| it.key_use == KeyUse::FromFailureDomain && is_hidden(&it.policy))
+    {
+        let origin = Origin {
+            key: other.key.clone(),
+            value: None,
+            source: Some(SourceKind::Policy),
+            policy: Some(other.policy.clone()),
+        };
+        origins.insert(other.key.clone(), origin);
     }
     origins
 }

@@ -2,7 +2,7 @@
 
 use capi_label_sync_api::Name;
 use capi_label_sync_plan::adoption::{
-    Adoption, Finding, LeftOut, NoPolicy, Outcome, Proposal, Survey, Unread, Variant,
+    Adoption, Finding, Key, LeftOut, Outcome, Proposal, Survey, Unread, Variant,
 };
 
 use super::reading::Reading;
@@ -77,9 +77,6 @@ fn of_survey(title: &str, survey: &Survey) -> Vec<String> {
         Outcome::NoPolicy(why, settings) => {
             lines.push(format!("{title}, {nodes}."));
             lines.push(format!("NO POLICY: {why}"));
-            if let NoPolicy::LooksLike { pin, .. } = why {
-                lines.push(format!("  {pin}"));
-            }
             lines.push("Set by hand on all its Nodes:".to_owned());
             lines.extend(settings.iter().take(MAX_ITEMS).map(|setting| format!("  {setting}")));
             lines.extend(and_more(settings.len()));
@@ -114,12 +111,19 @@ fn cautions(policy: &Proposal) -> Vec<String> {
                 .to_owned(),
         );
     }
-    if let Some(pin) = &policy.loose {
+    if policy.is_loose {
         lines.push(
-            "Check: it selects this group alone today, but not by name, so a new group or label can change that."
+            "Check: another group goes by this name, so it selects by labels too. Editing one of those takes its \
+             keys off the Nodes."
                 .to_owned(),
         );
-        lines.push(format!("  To go by name, run this and import again: {pin}"));
+    }
+    if policy.spec.allow_cloud_labels {
+        lines.push(
+            "Check: allowCloudLabels is for clusters with no cloud controller. The zone, region and instance type \
+             that these Nodes have now are never changed or removed."
+                .to_owned(),
+        );
     }
     for (manager, keys) in &policy.unfamiliar {
         lines.push(format!(
@@ -170,14 +174,17 @@ fn of_finding(Finding { key, variants, lacking, why }: &Finding, nodes: usize) -
     // The counts say that already.
     if *why != LeftOut::Uneven {
         lines.push(format!("    Why: {why}"));
+    } else if matches!(key, Key::Annotation(_)) {
+        lines.push(
+            "    To keep each Node's own, put it on its Machine and list the key under includeAnnotations."
+                .to_owned(),
+        );
     }
     lines
 }
 
 #[cfg(test)]
 mod tests {
-    use capi_label_sync_plan::adoption::Key;
-
     use super::*;
 
     fn names(range: std::ops::Range<usize>) -> Vec<Name> {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
-use capi_label_sync_api::policy::NodeLabelPolicy;
+use capi_label_sync_api::policy::{NodeLabelPolicy, ValueFrom};
 use capi_label_sync_api::{Effect, GroupKind, LabelKey, Namespace, Operator};
 use capi_label_sync_plan::adoption::Proposal;
 use kube::Resource;
@@ -54,12 +54,18 @@ struct Metadata<'a> {
 #[serde(rename_all = "camelCase")]
 struct Spec<'a> {
     group_kinds: &'a [GroupKind],
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    group_names: Vec<Word<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     cluster_selector: Option<Selector<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     group_selector: Option<Selector<'a>>,
     #[serde(skip_serializing_if = "Map::is_empty")]
     labels: Map<'a>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    labels_from: BTreeMap<Word<'a>, ValueFrom>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    allow_cloud_labels: bool,
     #[serde(skip_serializing_if = "Map::is_empty")]
     annotations: Map<'a>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -119,9 +125,12 @@ pub(super) fn yaml(namespace: &Namespace, Proposal { name, spec, .. }: &Proposal
         metadata: Metadata { name: Word(name.as_str()), namespace: Word(namespace.as_str()) },
         spec: Spec {
             group_kinds: &spec.group_kinds,
+            group_names: spec.group_names.iter().map(|name| Word(name.as_str())).collect(),
             cluster_selector: selector(&spec.cluster_selector),
             group_selector: selector(&spec.group_selector),
             labels: map(&spec.labels, |value| value.as_str()),
+            labels_from: spec.labels_from.iter().map(|(key, from)| (Word(key.as_str()), *from)).collect(),
+            allow_cloud_labels: spec.allow_cloud_labels,
             annotations: map(&spec.annotations, String::as_str),
             taints: spec.taints.iter().map(taint).collect(),
         },
@@ -148,13 +157,21 @@ mod tests {
         let text = "a: b\n---\n# c\n\u{1b}[2J\u{85}\u{2028}\u{202e}\u{ffff} \"é\" \\ \n";
         let spec: PolicySpec = serde_json::from_value(json!({
             "groupSelector": {"matchLabels": labels, "matchExpressions": [{"key": "no", "operator": "DoesNotExist"}]},
+            "groupNames": words,
             "labels": labels,
+            "labelsFrom": {"off": "FailureDomain"},
+            "allowCloudLabels": true,
             "annotations": {"text": text, "long": "word ".repeat(100), "tilde": "~"},
             "taints": [{"key": "0o7", "value": "1", "effect": "NoExecute"}, {"key": "a", "effect": "NoSchedule"}],
         }))
         .unwrap();
-        let proposal =
-            Proposal { name: "p".into(), spec, loose: None, is_global: false, unfamiliar: BTreeMap::new() };
+        let proposal = Proposal {
+            name: "p".into(),
+            spec,
+            is_loose: false,
+            is_global: false,
+            unfamiliar: BTreeMap::new(),
+        };
         let yaml = yaml(&"123".into(), &proposal).unwrap();
 
         for word in words {

@@ -65,12 +65,12 @@ const CLUSTER: Rules = &[
 const HEALTH_CHECK: Rules = &[("spec.clusterName", Rule::Text), ("spec.selector.matchLabels", Rule::Labels)];
 
 const POLICY: Rules = &[
-    ("spec.labels", Rule::Labels),
+    ("spec.labels|initialLabels", Rule::Labels),
     ("spec.annotations", Rule::Annotations),
-    ("spec.taints|restartTaints.[].value", Rule::Text),
+    ("spec.taints|restartTaints|initialTaints.[].value", Rule::Text),
     ("spec.clusterSelector|groupSelector.matchLabels", Rule::Labels),
-    ("spec.include|prune|groupKinds.[]", Rule::Text),
-    ("spec.clusterSelector|groupSelector|roles", Rule::Rendered),
+    ("spec.include|includeAnnotations|prune|groupNames|groupKinds.[]", Rule::Text),
+    ("spec.clusterSelector|groupSelector|labelsFrom|roles", Rule::Rendered),
 ];
 
 const BUDGET: Rules = &[

@@ -210,6 +210,7 @@ spec:
         - --logging-format=${LABEL_SYNC_LOGGING_FORMAT:=text}
         - --dry-run=${LABEL_SYNC_DRY_RUN:=false}
         - --deletion-grace=${LABEL_SYNC_DELETION_GRACE:=5s}
+        - --write-autoscaler-hints=${LABEL_SYNC_WRITE_AUTOSCALER_HINTS:=false}
         env:
         - name: POD_NAMESPACE
           valueFrom:

@@ -14,6 +14,7 @@ use capi_label_sync_plan::{
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
 
+use super::hints;
 use super::observer::Observer;
 use super::outcome::{ClusterOutcome, Note, name_of};
 use super::round::Round;
@@ -28,6 +29,8 @@ pub(super) struct ClusterRelease {
     machines_written: HashSet<Uid>,
     nodes_written: HashSet<Uid>,
     disowned: HashSet<Uid>,
+    /// The groups whose autoscaler hints had entries of ours.
+    hinted: BTreeSet<String>,
     kept: BTreeSet<Note>,
     /// As of the last round.
     undone: BTreeSet<Note>,
@@ -67,7 +70,8 @@ impl ClusterRelease {
         for (group, report) in holdings.groups {
             let label = name_of(&group);
             let mut is_done = true;
-            for progress in self.advance_group(round, &group, report, nodes.as_ref()).await? {
+            let members = self.advance_group(round, &group, report, nodes.as_ref()).await?;
+            for progress in members.into_iter().chain([self.advance_hints(round, &group).await]) {
                 match progress {
                     Progress::Done => continue,
                     Progress::Again(_) if is_last => self.undone.extend([Note::unsettled(label.clone())]),
@@ -110,6 +114,17 @@ impl ClusterRelease {
         let writes = stream::iter(&tasks).map(|task| self.write(round, task));
         let results: Vec<_> = writes.buffered(WRITES_AT_ONCE).collect().await;
         Ok(tasks.into_iter().zip(results).map(|(task, result)| self.account(group, task, result)).collect())
+    }
+
+    async fn advance_hints(&mut self, round: &Round<'_>, group: &GroupPlan) -> Progress {
+        match hints::take_back(round.management, group).await {
+            Ok(false) => Progress::Done,
+            Ok(true) => {
+                self.hinted.extend(name_of(group));
+                Progress::Again(Timestamp::now())
+            }
+            Err(note) => Progress::Stuck(note),
+        }
     }
 
     /// A controller without leader election has no Lease to give it away.
@@ -177,6 +192,7 @@ impl ClusterRelease {
             name: self.name,
             machines: self.machines_written.union(&self.disowned).count(),
             nodes: self.nodes_written.len(),
+            hints: self.hinted,
             kept: self.kept,
             undone: self.undone,
             keys: None,

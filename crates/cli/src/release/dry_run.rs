@@ -6,6 +6,7 @@ use capi_label_sync_api::{Name, Namespace};
 use capi_label_sync_plan::Context;
 use jiff::Timestamp;
 
+use super::hints;
 use super::observer::Observer;
 use super::outcome::{ClusterOutcome, Note, name_of};
 use super::round::Round;
@@ -16,6 +17,10 @@ pub(super) async fn forecast(round: &Round<'_>, namespace: Namespace, name: Name
     let mut outcome = ClusterOutcome::forecast(namespace, name);
     outcome.undone = holdings.lost;
     for (group, report) in &holdings.groups {
+        match hints::plan(group) {
+            Ok(write) => outcome.hints.extend(write.and(name_of(group))),
+            Err(note) => outcome.undone.extend([note]),
+        }
         let pool_record = report.map_or_else(|| Ok(Record::default()), Report::record);
         let mut context = Context::at(Timestamp::now());
         context.pool_record = pool_record.as_ref().map_err(|cause| *cause);

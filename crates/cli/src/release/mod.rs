@@ -6,6 +6,7 @@
 mod budgets;
 mod cluster;
 mod dry_run;
+mod hints;
 mod keys;
 mod lease;
 mod observer;

@@ -34,6 +34,9 @@ pub(super) struct ClusterOutcome {
     /// How many were written.
     pub machines: usize,
     pub nodes: usize,
+    /// The groups whose autoscaler hints lose our entries.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub hints: BTreeSet<String>,
     pub kept: BTreeSet<Note>,
     pub undone: BTreeSet<Note>,
     /// Only for a dry run, whose other fields say what would be.
@@ -45,7 +48,16 @@ impl ClusterOutcome {
     /// A dry run's, with nothing counted yet.
     pub(super) fn forecast(namespace: Namespace, name: Name) -> Self {
         let keys = Some(Keys::default());
-        Self { namespace, name, machines: 0, nodes: 0, kept: BTreeSet::new(), undone: BTreeSet::new(), keys }
+        Self {
+            namespace,
+            name,
+            machines: 0,
+            nodes: 0,
+            hints: BTreeSet::new(),
+            kept: BTreeSet::new(),
+            undone: BTreeSet::new(),
+            keys,
+        }
     }
 
     /// Adds one Node's.
@@ -153,6 +165,9 @@ impl Display for ClusterOutcome {
         let written = format!("{} and {}", counted(self.machines, "Machine"), counted(self.nodes, "Node"));
         let Some(keys) = &self.keys else {
             writeln!(f, "Cluster {namespace}/{name}: {style}{verdict}{style:#}, {written} written")?;
+            self.hints
+                .iter()
+                .try_for_each(|group| writeln!(f, "  hints   {group}: our entries are taken back"))?;
             kept.iter().try_for_each(|note| writeln!(f, "  {WARN}kept{WARN:#}    {note}"))?;
             return undone.iter().try_for_each(|note| writeln!(f, "  {BAD}undone{BAD:#}  {note}"));
         };
@@ -172,6 +187,9 @@ impl Display for ClusterOutcome {
                 )?;
             }
         }
+        self.hints
+            .iter()
+            .try_for_each(|group| writeln!(f, "  hints    {group}: our entries would be taken back"))?;
         kept.iter().try_for_each(|note| writeln!(f, "  {WARN}note{WARN:#}     {note}"))?;
         undone.iter().try_for_each(|note| writeln!(f, "  {BAD}blocked{BAD:#}  {note}"))
     }

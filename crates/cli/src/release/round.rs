@@ -10,6 +10,7 @@ use capi_label_sync_plan::{
     GroupPlan, HeadStart, Installation, Inventory, Kind, Membership, ReleaseMode, is_ours,
 };
 
+use super::hints;
 use super::outcome::Note;
 use super::target::{Clusters, narrowed};
 use crate::fleet::Scope;
@@ -113,6 +114,16 @@ impl<'a> Round<'a> {
         let marked =
             machines.filter(|machine| is_ours(machine)).map(|machine| (&machine.meta, &machine.cluster));
         let reported = self.reports.iter().map(|report| (&report.meta, &report.spec.cluster_name));
-        marked.chain(reported).map(|(meta, cluster)| (meta.namespace.clone(), cluster.clone())).collect()
+        let kinds = [Kind::MachineDeployment, Kind::MachineSet, Kind::MachinePool];
+        let groups = kinds.iter().flat_map(|kind| {
+            let names = self.inventory.names(kind).into_iter();
+            names.filter_map(move |(namespace, name)| self.inventory.group(kind, &namespace, &name))
+        });
+        let hinted = groups.filter(|group| hints::has_ours(group)).map(|group| (&group.meta, &group.cluster));
+        marked
+            .chain(reported)
+            .chain(hinted)
+            .map(|(meta, cluster)| (meta.namespace.clone(), cluster.clone()))
+            .collect()
     }
 }

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 use capi_label_sync_api::report::Digests;
 use capi_label_sync_api::{GroupId, LabelKey, Namespace};
+use capi_label_sync_plan::{Kind, group_names};
 
 use super::key::GroupKey;
 use super::summary::{GroupSummary, Summary};
@@ -25,6 +26,16 @@ struct Seen {
     /// A report has had one of those states. The controller never goes back, so Machines that come and go
     /// afterwards can't keep us waiting.
     knows_machines: bool,
+}
+
+/// A group that a policy misses for a misspelt name is in sync, and so shows nothing of it.
+fn unmatched_names(fleet: &Fleet) -> impl Iterator<Item = String> {
+    fleet.inventory.names(&Kind::NodeLabelPolicy).into_iter().filter_map(|(namespace, name)| {
+        let policy = fleet.inventory.policy(&namespace, &name)?;
+        let status = policy.status.as_ref().filter(|it| it.observed_generation == policy.meta.generation)?;
+        let unmatched = group_names::in_words(&status.counts.unmatched_group_names)?;
+        Some(format!("Policy {namespace}/{name}: {unmatched}."))
+    })
 }
 
 impl<'a> Judge<'a> {
@@ -60,6 +71,9 @@ impl<'a> Judge<'a> {
         }
         if groups.is_empty() {
             notes.insert(format!("There are no groups in {}.", self.scope));
+        }
+        if self.query.is_none() && self.key.is_none() {
+            notes.extend(unmatched_names(fleet));
         }
         let all_namespaces = self.scope.namespace.is_none();
         let Some(key) = self.key else { return Ok(Summary::new(groups, notes, all_namespaces)) };

@@ -1,10 +1,10 @@
 //! What a group has to do with the key that `--key` names.
 
 use capi_label_sync_api::record::Record;
-use capi_label_sync_api::report::{Finding, KeyField, ReportStatus, SourceKind};
+use capi_label_sync_api::report::{Finding, KeyField, KeyUse, ReportStatus, SourceKind};
 use capi_label_sync_api::view::Machine;
 use capi_label_sync_api::{Effect, LabelKey, TaintId};
-use capi_label_sync_plan::{Class, Inventory, KeyChange, Member};
+use capi_label_sync_plan::{Class, ITS_FAILURE_DOMAIN, Inventory, KeyChange, Member};
 use serde::Serialize;
 
 use crate::fleet::FleetGroup;
@@ -32,21 +32,38 @@ pub struct Given {
     /// `None` for an annotation, and for Machines' own labels, which may differ.
     pub value: Option<String>,
     pub effect: Option<Effect>,
+    #[serde(rename = "use", skip_serializing_if = "Option::is_none")]
+    pub key_use: Option<KeyUse>,
     pub source: SourceKind,
     pub policy: Option<String>,
 }
 
 impl Given {
     fn new(field: KeyField, source: SourceKind) -> Self {
-        Self { field, value: None, effect: None, source, policy: None }
+        Self { field, value: None, effect: None, key_use: None, source, policy: None }
+    }
+
+    fn in_words(&self) -> String {
+        let value = self.value.as_ref().map(|value| format!(" {value:?}")).unwrap_or_default();
+        let effect = self.effect.map(|effect| format!(":{effect:?}")).unwrap_or_default();
+        match self.key_use {
+            None => format!("{}{value}{effect}", self.field),
+            Some(KeyUse::Initial) => format!("initial {}{value}{effect}", self.field),
+            Some(KeyUse::Absent) => format!("absent {} {effect}", self.field),
+            Some(KeyUse::FromFailureDomain) => "label, from the failure domain".to_owned(),
+        }
     }
 
     fn of(change: KeyChange) -> Self {
         let (field, _, effect) = change.key.parts();
+        let varies = field == KeyField::Label && change.new.as_deref() == Some(ITS_FAILURE_DOMAIN);
+        let key_use = if varies { Some(KeyUse::FromFailureDomain) } else { change.key.key_use() };
+        let has_value = field != KeyField::Annotation && matches!(key_use, None | Some(KeyUse::Initial));
         Self {
             field,
-            value: if field == KeyField::Annotation { None } else { change.new },
+            value: if has_value { change.new } else { None },
             effect,
+            key_use,
             source: change.source.kind(),
             policy: change.source.policy().map(ToString::to_string),
         }
@@ -74,7 +91,14 @@ fn reported(report: &ReportStatus, key: &LabelKey) -> Vec<Given> {
         effect: Some(id.effect),
         ..Given::new(KeyField::Taint, SourceKind::Policy)
     });
-    labels.chain(annotation).chain(taints).collect()
+    let others = report.other_keys.iter().filter(|other| other.key == *key).map(|other| Given {
+        value: other.value.as_ref().map(ToString::to_string),
+        effect: other.effect,
+        key_use: Some(other.key_use),
+        policy: Some(other.policy.clone()),
+        ..Given::new(other.field, SourceKind::Policy)
+    });
+    labels.chain(annotation).chain(taints).chain(others).collect()
 }
 
 fn is_recorded(record: &Record, key: &LabelKey) -> bool {
@@ -107,6 +131,10 @@ fn given(group: &FleetGroup, machines: &[&Machine], key: &LabelKey) -> Vec<Given
     let is_carried = plan.in_scope(key) && plan.label_refusal(key).is_none();
     if given.is_empty() && is_carried && machines.iter().any(has_its_own) {
         given.push(Given::new(KeyField::Label, SourceKind::Machine));
+    }
+    let has_annotation = |machine: &&Machine| machine.core_extras.annotations.contains_key(key);
+    if given.is_empty() && plan.annotation_included_by(key).is_some() && machines.iter().any(has_annotation) {
+        given.push(Given::new(KeyField::Annotation, SourceKind::Machine));
     }
     given
 }
@@ -151,12 +179,7 @@ impl GroupKey {
         if self.state != KeyState::Given {
             return [format!("{:?}", self.state), "-".to_owned()];
         }
-        let what = self.given.iter().map(|given| match (given.field, &given.value, given.effect) {
-            (KeyField::Annotation, ..) => "annotation".to_owned(),
-            (_, Some(value), Some(effect)) => format!("taint {value:?}:{effect:?}"),
-            (_, Some(value), None) => format!("label {value:?}"),
-            (_, None, _) => "label".to_owned(),
-        });
+        let what = self.given.iter().map(Given::in_words);
         let mut sources: Vec<_> =
             self.given.iter().map(|it| source_cell(Some(it.source), it.policy.as_ref())).collect();
         sources.dedup();

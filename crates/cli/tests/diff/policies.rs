@@ -162,3 +162,62 @@ fn more_input_never_hides_what_a_policy_does() {
     let carried = patched(&json!({"metadata": {"labels": {"example.com/team": "ml"}}}));
     diff(carried, GPU).exits(0).says("A NodeLabelPolicy may carry it to Nodes");
 }
+
+#[test]
+fn what_is_given_once_disrupts_nothing_and_keeping_a_taint_off_does() {
+    let taint = |key, effect| json!([{"key": key, "effect": effect}]);
+    let given = with_policy(&json!({
+        "groupNames": ["gpu"],
+        "labelsFrom": {"rack": "FailureDomain", "pool-name": "GroupName"},
+        "initialLabels": {"driver": "true"},
+        "initialTaints": taint("cni", "NoExecute"),
+        "absentTaints": taint("spot", "NoSchedule"),
+    }));
+    let gained = [
+        "label pool-name",
+        "label rack",
+        "initial-label driver",
+        "initial-taint cni:NoExecute",
+        "absent-taint spot:NoSchedule!",
+    ];
+    assert_eq!(changes(&group(GPU, &given)), gained);
+    let lost = [
+        "label pool-name!",
+        "label rack!",
+        "initial-label driver",
+        "initial-taint cni:NoExecute",
+        "absent-taint spot:NoSchedule",
+    ];
+    assert_eq!(changes(&group(&given, GPU)), lost);
+    diff(GPU, &given)
+        .says("+ rack=<FailureDomain>")
+        .says("+ pool-name=gpu")
+        .says("Taints kept off the Nodes");
+}
+
+#[test]
+fn a_cloud_label_is_refused_unless_it_is_allowed_and_goes_when_it_no_longer_is() {
+    let zone = |allow: bool| {
+        with_policy(&json!({"allowCloudLabels": allow, "labels": {"topology.kubernetes.io/zone": "a"}}))
+    };
+    diff(GPU, zone(false)).says("a policy with allowCloudLabels may set the zone");
+    assert_eq!(changes(&group(&zone(false), &zone(true))), ["label topology.kubernetes.io/zone"]);
+    assert_eq!(changes(&group(&zone(true), &zone(false))), ["label topology.kubernetes.io/zone!"]);
+}
+
+#[test]
+fn annotations_that_only_the_machines_show_are_never_passed_over_in_silence() {
+    let included = with_policy(&json!({"includeAnnotations": ["node.longhorn.io/*"]}));
+    for (old, new, disruptive) in [(GPU, included.as_str(), false), (&included, GPU, true)] {
+        let entry = group(old, new);
+        assert_eq!(each(&entry["warnings"], "code"), ["machine-annotations"]);
+        assert_eq!(json!([entry["verdict"], entry["disruptive"]]), json!(["in-place", disruptive]));
+    }
+}
+
+#[test]
+fn a_misspelt_group_name_loses_the_keys_and_is_named() {
+    let named = |name: &str| with_policy(&json!({"groupNames": [name], "labels": {"a": "1"}}));
+    assert_eq!(changes(&group(&named("gpu"), &named("gup"))), ["label a!"]);
+    diff(named("gpu"), named("gup")).says("groupNames selects nothing by \"gup\"");
+}

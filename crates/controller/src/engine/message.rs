@@ -8,9 +8,9 @@ use capi_label_sync_api::budget::{BudgetCounts, BudgetStatus};
 use capi_label_sync_api::policy::PolicyStatus;
 use capi_label_sync_api::report::{NodeLabelReport, PolicyCrd};
 use capi_label_sync_api::view::{Budget, Machine, Meta, Node, Policy, Report};
-use capi_label_sync_api::{GroupId, LabelKey, Name, Namespace};
+use capi_label_sync_api::{GroupId, LabelKey, Name, Namespace, ResourceVersion};
 use capi_label_sync_plan::budget::BudgetId;
-use capi_label_sync_plan::{GroupPlan, Kind, MachineChange, NodeChange, Object, Precondition};
+use capi_label_sync_plan::{GroupPlan, HintWrite, Kind, MachineChange, NodeChange, Object, Precondition};
 use k8s_openapi::api::core::v1::Event;
 
 use super::ids::{ClusterKey, Epoch, GroupKey, MemberId};
@@ -79,6 +79,7 @@ pub enum Request {
     ReadMachine { member: MemberId, name: Name },
     Confirm { group: GroupKey, plan: Arc<GroupPlan> },
     WriteReport { group: GroupId, report: Box<NodeLabelReport> },
+    WriteHints { group: GroupKey, kind: Kind, object: Box<Meta>, write: HintWrite },
 }
 
 #[derive(Debug)]
@@ -90,6 +91,7 @@ pub enum Done {
     /// Whether the live objects were the ones planned from.
     Confirm(GroupKey, Result<bool, Failure>),
     WriteReport(GroupId, Result<Report, Failure>),
+    WriteHints(GroupKey, Result<ResourceVersion, Failure>),
 }
 
 #[derive(Debug)]

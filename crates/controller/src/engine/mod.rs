@@ -307,6 +307,7 @@ impl Engine {
             }
             Done::WriteNode(member, result) => cluster.node_written(&member, result, &env),
             Done::Confirm(group, result) => cluster.confirmed(&group, result, now),
+            Done::WriteHints(group, result) => cluster.hints_written(&group, result, now),
             Done::WriteReport(group, result) => {
                 cluster.report_written(&group, result.as_ref().map_err(|failure| *failure), &mut env);
                 match result {

@@ -71,7 +71,7 @@ fn has_written(counts: &Counts, is_dry_run: bool) -> bool {
 
 fn selects_nothing(policy: &Policy, now: Timestamp) -> Event {
     let message = "The policy no longer selects any group, so what it wrote is taken back. If that was not meant, \
-                   check its selectors and the labels of the Clusters and groups.";
+                   check its selectors, its groupNames and the labels of the Clusters and groups.";
     let kind = (&*NodeLabelPolicy::api_version(&()), &*NodeLabelPolicy::kind(&()));
     Notice::warning("NoGroups", message.to_owned()).on(kind, &policy.meta, now)
 }

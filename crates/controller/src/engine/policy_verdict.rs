@@ -1,13 +1,20 @@
 //! A policy's status, from the counts of the groups that it concerns.
 
+use capi_label_sync_api::names;
 use capi_label_sync_api::policy::{Counts, InstallationStatus, PolicyStatus};
 use capi_label_sync_api::report::Condition;
 use capi_label_sync_api::view::Policy;
+use capi_label_sync_plan::group_names;
 use jiff::Timestamp;
 
 pub const MAX_PROBLEMS: usize = 5;
 
 pub fn add(sum: &mut Counts, part: &Counts) {
+    if sum.groups == 0 {
+        sum.unmatched_group_names.clone_from(&part.unmatched_group_names);
+    } else if part.groups > 0 {
+        sum.unmatched_group_names.retain(|name| part.unmatched_group_names.contains(name));
+    }
     for (sum, part) in [
         (&mut sum.groups, part.groups),
         (&mut sum.groups_in_sync, part.groups_in_sync),
@@ -64,6 +71,16 @@ fn verdict(counts: &Counts, is_dry_run: bool) -> (bool, &'static str, String) {
     }
 }
 
+fn advice_on_names(policy: &Policy, counts: &Counts) -> Option<String> {
+    let key = &names::DEPLOYMENT_NAME;
+    if counts.groups == 0 && policy.spec.group_selector.keys().any(|selected| selected == key) {
+        return Some(format!(
+            "Cluster API puts {key} on Machines, and groupSelector reads a group's own labels: use groupNames"
+        ));
+    }
+    group_names::in_words(&counts.unmatched_group_names)
+}
+
 /// Installations that split a fleet each keep their own entry and compute the same sum, so they don't fight.
 pub fn status(policy: &Policy, ours: InstallationStatus, now: Timestamp) -> PolicyStatus {
     let old = policy.status.clone().unwrap_or_default();
@@ -79,7 +96,11 @@ pub fn status(policy: &Policy, ours: InstallationStatus, now: Timestamp) -> Poli
     for installation in &status.installations {
         add(&mut status.counts, &installation.counts);
     }
-    let (ready, reason, message) = verdict(&status.counts, policy.spec.dry_run);
+    if status.counts.groups == 0 {
+        status.counts.unmatched_group_names = policy.spec.group_names.iter().cloned().collect();
+    }
+    let (ready, reason, mut message) = verdict(&status.counts, policy.spec.dry_run);
+    message.extend(advice_on_names(policy, &status.counts).map(|advice| format!(" {advice}.")));
     status.conditions =
         vec![Condition::new(Condition::READY, ready, (reason, message), &old.conditions, now)];
     status

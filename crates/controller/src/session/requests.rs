@@ -5,7 +5,7 @@ use capi_label_sync_access::{Error, Failure, Seen, Workload};
 use capi_label_sync_api::budget::BudgetStatus;
 use capi_label_sync_api::policy::PolicyStatus;
 use capi_label_sync_api::view::Meta;
-use capi_label_sync_plan::{Kind, Object};
+use capi_label_sync_plan::{HintTrouble, Issue, Kind, Object};
 use k8s_openapi::api::core::v1::Event;
 use kube::Api;
 use kube::api::PostParams;
@@ -38,6 +38,19 @@ impl Handle {
             }
         }
         result.map_err(|error| error.failure)
+    }
+
+    /// A missing right is the installation's, and so is said once for all groups.
+    fn observe_hints<T>(&self, group: (&ClusterKey, &str), result: Result<T, Error>) -> Result<T, Failure> {
+        if !result.as_ref().is_err_and(|error| error.failure == Failure::Forbidden) {
+            return self.observe(Touched::Hints, group, result);
+        }
+        self.shared.metrics.failed(Touched::Hints, Failure::Forbidden);
+        let issue = Issue::HintNotWritten(HintTrouble::Forbidden);
+        if self.shared.warnings.note(issue.reason().to_owned()) {
+            tracing::warn!("{issue} Everything else goes on");
+        }
+        Err(Failure::Forbidden)
     }
 }
 
@@ -101,6 +114,10 @@ pub(super) async fn perform(
                 management.write_report(&report).await,
             );
             Done::WriteReport(group, result)
+        }
+        Request::WriteHints { group, kind, object, write } => {
+            let result = management.write_hints(&kind, &object, &write).await;
+            Done::WriteHints(group, handle.observe_hints((&cluster, object.name.as_str()), result))
         }
     };
     handle.send(Message::Input(Input::Done(cluster, epoch, done))).await;

@@ -14,7 +14,7 @@ use capi_label_sync_plan::{
 use super::budgets::Brakes;
 use crate::{
     object::api_group,
-    report::{Entry, LabelChange, NodeChange, NodeField, RightHint, Warning, WarningCode},
+    report::{Entry, LabelChange, NodeChange, NodeField, RightHint, Verdict, Warning, WarningCode},
 };
 
 const OUT_OF_SCOPE: &str = "it is outside the default domains. Move it under node.cluster.x-k8s.io, or list it \
@@ -66,6 +66,7 @@ impl Planned {
     pub(super) fn under(mut policy: Policy, kind: GroupKind, group: view::Group) -> Option<Self> {
         policy.spec.cluster_selector = Selector::default();
         policy.spec.group_selector = Selector::default();
+        policy.spec.group_names.clear();
         policy.spec.group_kinds = vec![kind];
         let mut inventory = Inventory::default();
         inventory.put(Object::NodeLabelPolicy(policy));
@@ -81,12 +82,15 @@ impl Planned {
         entry: &mut Entry,
     ) {
         let before = before.map(|before| &before.plan);
-        for change in self.plan.changes_from(before, leaves_keys) {
+        for change in self.plan.changes_from(before, &leaves_keys) {
             let field = match change.key {
                 NodeKey::Label(_) => NodeField::Label,
                 NodeKey::Annotation(_) => NodeField::Annotation,
                 NodeKey::Taint(_) => NodeField::Taint,
                 NodeKey::RestartTaint(_) => NodeField::RestartTaint,
+                NodeKey::InitialLabel(_) => NodeField::InitialLabel,
+                NodeKey::InitialTaint(_) => NodeField::InitialTaint,
+                NodeKey::AbsentTaint(_) => NodeField::AbsentTaint,
             };
             if field == NodeField::Label {
                 entry.node_labels.push(listed(&change));
@@ -94,6 +98,9 @@ impl Planned {
             let disruptive = before.is_some() && change.is_disruptive();
             let budget = if disruptive { brakes.holding(&change, entry) } else { None };
             entry.node_changes.push(NodeChange { field, change: listed(&change), disruptive, budget });
+        }
+        if let Some(before) = before {
+            self.warn_of_machine_annotations(before, leaves_keys, entry);
         }
         let pruned = before.map(|before| self.plan.prunes_beyond(before)).unwrap_or_default();
         if !pruned.is_empty() {
@@ -104,6 +111,30 @@ impl Planned {
                 Vec::from_iter(pruned).join(", ")
             );
             entry.warn(WarningCode::Prunes, message);
+        }
+    }
+
+    /// Manifests don't have the annotations that people put on Machines.
+    fn warn_of_machine_annotations(
+        &self,
+        before: &GroupPlan,
+        leaves_keys: impl Fn(&PolicyRef) -> bool,
+        entry: &mut Entry,
+    ) {
+        let gained = self.plan.includes_annotations_beyond(before);
+        let mut lost = before.includes_annotations_beyond(&self.plan);
+        lost.retain(|(_, policy)| !leaves_keys(policy));
+        entry.disruptive |= !lost.is_empty();
+        for (fate, patterns) in [("get", gained), ("lose", lost)] {
+            if !patterns.is_empty() {
+                let patterns: Vec<_> = patterns.into_iter().map(|(pattern, _)| pattern).collect();
+                let message = format!(
+                    "Nodes {fate} their Machines' own annotations under {}. Manifests don't show which: preview does",
+                    patterns.join(", ")
+                );
+                entry.verdict = entry.verdict.max(Verdict::InPlace);
+                entry.warn(WarningCode::MachineAnnotations, message);
+            }
         }
     }
 
@@ -124,7 +155,7 @@ impl Planned {
         known.sort();
         let evidence = before.map(|before| HintEvidence::after_plan(&before.plan)).unwrap_or_default();
         let mut issues = self.plan.node_labels().issues;
-        issues.retain(|issue| !matches!(issue, Issue::AutoscalerHint { .. }));
+        issues.retain(|issue| issue.right_hint().is_none());
         issues.extend(self.plan.hint_issues(&evidence));
         entry.warnings.extend(issues.iter().filter(|issue| known.binary_search(issue).is_err()).map(warning));
         if self.cluster_unknown || before.is_some_and(|before| before.cluster_unknown) {
@@ -204,11 +235,8 @@ fn warning(issue: &Issue) -> Warning {
         Class::Conflict => WarningCode::LabelConflict,
         _ => WarningCode::LabelAdvice,
     };
-    let hint = match issue {
-        Issue::AutoscalerHint { annotation, value, .. } => {
-            Some(RightHint { annotation: annotation.to_string(), value: value.clone() })
-        }
-        _ => None,
-    };
+    let hint = issue
+        .right_hint()
+        .map(|(key, value)| RightHint { annotation: key.to_string(), value: value.to_owned() });
     Warning { code, message: issue.to_string(), hint }
 }

@@ -10,6 +10,8 @@ use capi_label_sync_api::{
 use capi_label_sync_plan::{
     self as plan, Installation, Inventory,
     budget::{Budget, Catalog, Cover},
+    group_names::UnmatchedNames,
+    policy_keys::keys_in,
 };
 use capi_label_sync_yaml::footprint;
 use serde_json::{Value as Json, json};
@@ -44,6 +46,8 @@ pub struct Planner {
     reaching: BTreeSet<PolicyId>,
     /// Those that select one on this side alone.
     switching: Sides<BTreeSet<PolicyId>>,
+    /// On the new side.
+    unmatched_names: UnmatchedNames,
     /// The input has some, or the cluster has been asked for them.
     knows_policies: bool,
 }
@@ -89,8 +93,7 @@ impl Side {
             let policy: Policy = part(object, &["spec"], &mut room)?;
             let spec = &policy.spec;
             let count = keys.entry(&object.id.namespace).or_default();
-            *count +=
-                spec.labels.len() + spec.annotations.len() + spec.taints.len() + spec.restart_taints.len();
+            *count += keys_in(spec).len();
             if *count > MAX_KEYS {
                 return Err(object.unreadable(format!(
                     "the policies of its namespace have over {MAX_KEYS} keys: give diff some of them at a time"
@@ -163,6 +166,7 @@ impl Planner {
             leaving_keys,
             reaching: BTreeSet::new(),
             switching: Sides::default(),
+            unmatched_names: UnmatchedNames::default(),
             knows_policies,
         })
     }
@@ -179,6 +183,7 @@ impl Planner {
         }
         self.reaching.extend(selecting.into_iter().flatten().flatten());
         let new = plans.new?;
+        self.unmatched_names.add(&new.plan);
         let before =
             plans.old.as_ref().map(|old| Cover::as_reported(&old.plan, &self.sides.old.budgets, None));
         let cover = before.unwrap_or_default().edited(&new.plan, &self.sides.new.budgets);
@@ -209,6 +214,11 @@ impl Planner {
 
     pub fn reaches_a_group(&self, id: &PolicyId) -> bool {
         self.reaching.contains(id)
+    }
+
+    /// Those of its `groupNames` that select no group which has been planned.
+    pub fn unmatched_names(&self, id: &PolicyId) -> BTreeSet<Name> {
+        self.sides.new.policy(id).map(|policy| self.unmatched_names.of(policy)).unwrap_or_default()
     }
 
     pub fn switches_a_group(&self, id: &PolicyId) -> bool {

@@ -83,6 +83,10 @@ impl Case<'_, '_> {
             }
             _ => {}
         }
+        // A policy's groupNames may go by the name that core made up.
+        for (group, twin) in groups.as_mut().into_iter().flatten().zip(twin.into_iter().cycle()) {
+            group.view.meta.name = twin.object.id.name.as_str().into();
+        }
         self.run.planner.judge(groups.each_ref(), &mut entry);
         let is_context = blueprints.into_iter().flatten().all(|it| it.side.cluster.is_context);
         self.run.add_group(entry, is_context)

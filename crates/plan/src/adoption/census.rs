@@ -4,13 +4,13 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use capi_label_sync_api::view::Manager;
-use capi_label_sync_api::{KeyPattern, Name, Taint, TaintId};
+use capi_label_sync_api::{KeyPattern, LabelKey, Name, Taint, TaintId};
 
 use super::finding::{Finding, Key, LeftOut, Setting, Variant};
 use super::sample::{Claim, Sample};
 use super::writers::{Owner, Writer};
 use super::{known_keys, secrecy};
-use crate::refusal::forbidden;
+use crate::refusal::{forbidden, is_cloud_label};
 use crate::{GroupPlan, Refusal};
 
 #[derive(Default)]
@@ -69,6 +69,10 @@ impl Tally<'_> {
     fn barred(&self, group: &GroupPlan, key: &Key) -> Option<Verdict> {
         let refusal = key.valid().and_then(|it| forbidden(key.field(), it, group.is_control_plane()));
         match refusal {
+            // A person who sets a zone has no cloud controller to do it.
+            Some(_) if self.has_a_person() && matches!(key, Key::Label(key) if is_cloud_label(key)) => {
+                self.given()
+            }
             Some(Refusal::OwnedByClusterApi) if !self.has_a_person() => {
                 Some(Verdict::Others(Owner::ClusterApi))
             }
@@ -166,6 +170,10 @@ impl<'a> Census<'a> {
         let is_vouched_for = key.valid().is_some_and(|key| also.iter().any(|pattern| pattern.matches(key)));
         let doubt = if is_vouched_for { None } else { tally.doubted(key) };
         match (doubt, tally.common_value(self.samples.len())) {
+            (None, common) if let Some(label) = self.follows_failure_domain(key, common.is_some()) => {
+                let unfamiliar = if is_vouched_for { BTreeSet::new() } else { tally.unfamiliar() };
+                Verdict::Fit(Setting::FromFailureDomain(label.clone()), unfamiliar)
+            }
             (Some(others @ Verdict::Others(_)), _) => others,
             (Some(also_owned @ Verdict::LeftOut(LeftOut::AlsoOwned(_))), _) => also_owned,
             (_, None) => Verdict::LeftOut(LeftOut::Uneven),
@@ -176,6 +184,18 @@ impl<'a> Census<'a> {
                 Err(why) => Verdict::LeftOut(why),
             },
         }
+    }
+
+    /// The label, if each Node has its Machine's failure domain for it. Where all are alike that may be chance,
+    /// unless it is the zone.
+    fn follows_failure_domain<'k>(&self, key: &'k Key, are_alike: bool) -> Option<&'k LabelKey> {
+        let Key::Label(key) = key else { return None };
+        let follows = |sample: &Sample<'_>| {
+            let domain = sample.member.machine().and_then(|machine| machine.failure_domain.as_deref());
+            domain.is_some() && sample.node.label(key) == domain
+        };
+        let is_telling = !are_alike || (is_cloud_label(key) && key.name() == "zone");
+        (is_telling && self.samples.iter().all(follows)).then_some(key)
     }
 
     pub(super) fn finding(&self, key: &Key, why: LeftOut) -> Finding {

@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use capi_label_sync_api::policy::PolicySpec;
+use capi_label_sync_api::policy::{PolicySpec, ValueFrom};
 use capi_label_sync_api::view::Manager;
 use capi_label_sync_api::{GroupId, LabelKey, LabelValue, Name, Namespace, Taint, TaintId};
 
 use super::writers::Owner;
+use crate::refusal::is_cloud_label;
 use crate::{Field, Issue, Refusal, Source};
 
 /// All that is to be said of one group.
@@ -57,8 +58,8 @@ pub enum Outcome {
 pub struct Proposal {
     pub name: Name,
     pub spec: PolicySpec,
-    /// The selectors don't go by the group's name, so a later group or edit can change what they select.
-    pub loose: Option<Pin>,
+    /// Another group goes by the same name, so it selects by labels too, which an edit can change.
+    pub is_loose: bool,
     pub is_global: bool,
     /// The keys in it whose writer may be a controller that we don't know.
     pub unfamiliar: BTreeMap<Manager, BTreeSet<Key>>,
@@ -67,19 +68,9 @@ pub struct Proposal {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum NoPolicy {
     /// No selector tells the group from this other one.
-    LooksLike { namespace: Namespace, name: Name, pin: Box<Pin> },
+    LooksLike { namespace: Namespace, name: Name },
     /// Its namespace is the global one, and the groups of the others weren't read.
     WouldBeGlobal,
-}
-
-/// The label that would let a selector go by a group's name.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Pin {
-    /// As kubectl takes it.
-    pub resource: String,
-    pub namespace: Namespace,
-    pub name: Name,
-    pub label: Option<(LabelKey, LabelValue)>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -108,10 +99,11 @@ impl Key {
     }
 }
 
-/// A key with the value that all the Nodes have.
+/// A key with the value that all the Nodes have, or that each has from its Machine.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Setting {
     Label(LabelKey, LabelValue),
+    FromFailureDomain(LabelKey),
     Annotation(LabelKey, String),
     Taint(Taint),
 }
@@ -119,14 +111,16 @@ pub enum Setting {
 impl Setting {
     pub fn key(&self) -> Key {
         match self {
-            Self::Label(key, _) => Key::Label(key.clone()),
+            Self::Label(key, _) | Self::FromFailureDomain(key) => Key::Label(key.clone()),
             Self::Annotation(key, _) => Key::Annotation(key.clone()),
             Self::Taint(taint) => Key::Taint(taint.id()),
         }
     }
 
     pub(super) fn add_to(&self, spec: &mut PolicySpec) {
+        spec.allow_cloud_labels |= matches!(self.key(), Key::Label(key) if is_cloud_label(&key));
         match self.clone() {
+            Self::FromFailureDomain(key) => spec.labels_from.extend([(key, ValueFrom::FailureDomain)]),
             Self::Label(key, value) => spec.labels.extend([(key, value)]),
             Self::Annotation(key, value) => spec.annotations.extend([(key, value)]),
             Self::Taint(taint) => spec.taints.push(taint),
@@ -170,7 +164,6 @@ pub enum LeftOut {
     Contradicted(Source),
     ValueTooLong,
     PolicyFull,
-    NeedsSelector,
     /// For no reason above, a plan with it would write a Node or not give the key.
     WouldChangeNode,
 }

@@ -150,8 +150,7 @@ impl<'a> Importer<'a> {
                 unfamiliar.entry(manager.clone()).or_default().insert(key.clone());
             }
         }
-        let loose = (!is_pinned).then(|| target.pin());
-        Outcome::Policy(Box::new(Proposal { name, spec, loose, is_global, unfamiliar }))
+        Outcome::Policy(Box::new(Proposal { name, spec, is_loose: !is_pinned, is_global, unfamiliar }))
     }
 
     /// Drops keys until the policy changes no Node. `None` if that leaves none.

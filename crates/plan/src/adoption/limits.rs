@@ -1,6 +1,5 @@
 //! What the API server lets one policy hold.
 
-use capi_label_sync_api::Effect;
 use capi_label_sync_api::policy::PolicySpec;
 
 use super::finding::{LeftOut, Setting};
@@ -13,14 +12,11 @@ pub(super) const EXPRESSIONS: usize = 64;
 
 /// Why the API server would refuse `spec` with this added.
 pub(super) fn exceeded(spec: &PolicySpec, setting: &Setting) -> Option<LeftOut> {
-    let selects_all = spec.cluster_selector.is_empty() && spec.group_selector.is_empty();
     let is_full = match setting {
         Setting::Annotation(_, value) if value.chars().count() > ANNOTATION_CHARACTERS => {
             return Some(LeftOut::ValueTooLong);
         }
-        Setting::Taint(taint) if taint.effect == Effect::NoExecute && selects_all => {
-            return Some(LeftOut::NeedsSelector);
-        }
+        Setting::FromFailureDomain(_) => spec.labels_from.len() >= LABELS,
         Setting::Label(..) => spec.labels.len() >= LABELS,
         Setting::Annotation(..) => spec.annotations.len() >= ANNOTATIONS,
         Setting::Taint(_) => spec.taints.len() >= TAINTS,
@@ -39,6 +35,7 @@ mod tests {
             &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"]["properties"];
         for (pointer, limit) in [
             ("/labels/maxProperties", LABELS),
+            ("/labelsFrom/maxProperties", LABELS),
             ("/annotations/maxProperties", ANNOTATIONS),
             ("/annotations/additionalProperties/maxLength", ANNOTATION_CHARACTERS),
             ("/taints/maxItems", TAINTS),

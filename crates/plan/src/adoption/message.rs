@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use super::finding::{Key, LeftOut, NoPolicy, Pin, Setting, Unread};
+use super::finding::{Key, LeftOut, NoPolicy, Setting, Unread};
 use super::limits::ANNOTATION_CHARACTERS;
 use super::writers::Owner;
 use crate::Source;
@@ -36,20 +36,9 @@ impl Display for Setting {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         match self {
             Self::Label(key, value) => write!(f, "label {key}={value}"),
+            Self::FromFailureDomain(key) => write!(f, "label {key}, from each Machine's failure domain"),
             Self::Taint(taint) if !taint.value.as_str().is_empty() => write!(f, "taint {taint}"),
             Self::Annotation(..) | Self::Taint(_) => self.key().fmt(f),
-        }
-    }
-}
-
-/// The command that sets it.
-impl Display for Pin {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let Self { resource, namespace, name, label } = self;
-        write!(f, "kubectl label {resource} {name} -n {namespace} --overwrite ")?;
-        match label {
-            Some((key, value)) => write!(f, "{key}={value}"),
-            None => f.write_str("KEY=VALUE"),
         }
     }
 }
@@ -57,10 +46,10 @@ impl Display for Pin {
 impl Display for NoPolicy {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         match self {
-            Self::LooksLike { namespace, name, .. } => write!(
+            Self::LooksLike { namespace, name } => write!(
                 f,
-                "no selector tells this group from {namespace}/{name}. Give it a label of its own, which replaces \
-                 no Machine, and import again:"
+                "neither its name nor a label tells this group from {namespace}/{name}. Give it a label of its own, \
+                 which replaces no Machine, and import again."
             ),
             Self::WouldBeGlobal => f.write_str(
                 "a policy in this namespace is global, and could select groups of any other. Import again with \
@@ -102,8 +91,8 @@ impl Display for LeftOut {
                 manager.as_str()
             ),
             Self::StartupTaint => f.write_str(
-                "it is named like one that an agent lifts, and a policy would put it back. If it is to stay, name \
-                 it with --also.",
+                "it is named like one that an agent lifts, and taints would put it back. For new Nodes, list it under \
+                 initialTaints. If it is to stay, name it with --also.",
             ),
             Self::LooksSecret => {
                 f.write_str("it looks like a secret, so it isn't printed. If it is none, add it to a policy yourself.")
@@ -119,10 +108,6 @@ impl Display for LeftOut {
             ),
             Self::ValueTooLong => write!(f, "a policy takes values of up to {ANNOTATION_CHARACTERS} characters."),
             Self::PolicyFull => f.write_str("the policy is full. Apply it, and import again for the rest."),
-            Self::NeedsSelector => f.write_str(
-                "a policy with NoExecute needs a selector, and the group has no label to go by. Give it one, and \
-                 import again.",
-            ),
             Self::WouldChangeNode => {
                 f.write_str("with it, the policy would change a Node or not take effect. Try it with preview.")
             }

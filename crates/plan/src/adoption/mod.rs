@@ -21,7 +21,7 @@ mod traced;
 mod writers;
 
 pub use finding::{
-    Adoption, Finding, Key, LeftOut, NoPolicy, Outcome, Pin, Proposal, Setting, Survey, Unread, Variant,
+    Adoption, Finding, Key, LeftOut, NoPolicy, Outcome, Proposal, Setting, Survey, Unread, Variant,
 };
 pub use importer::{Importer, Options};
 pub use secrecy::looks_secret;

@@ -11,7 +11,7 @@ use crate::{Inventory, Kind};
 const LONGEST_NAME: usize = 253;
 
 /// Cuts a name to `length`, and keeps it distinct.
-pub(super) fn shortened(name: &str, length: usize) -> String {
+fn shortened(name: &str, length: usize) -> String {
     if name.len() <= length {
         return name.to_owned();
     }

@@ -2,14 +2,16 @@
 
 use capi_label_sync_api::{LabelKey, LabelValue};
 
-use super::finding::{LeftOut, Setting};
+use super::finding::{Key, LeftOut, Setting};
 use super::reading::Reading;
+use super::sample::Sample;
 use crate::{Edit, GroupPlan, Issue, Member, NodeLookup, Plan, Source, plan};
 
 pub(super) struct Rehearsal<'a> {
     /// With the policy.
     group: &'a GroupPlan,
     members: &'a [Member<'a>],
+    samples: &'a [Sample<'a>],
     /// The refusals, of the group and of each member.
     refusals: Vec<Issue>,
     /// The Node edits that only the policy causes.
@@ -35,7 +37,7 @@ impl<'a> Rehearsal<'a> {
             plans.push(after);
         }
         issues.retain(|issue| matches!(issue, Issue::Refused { .. }));
-        Self { group, members, refusals: issues, edits, plans }
+        Self { group, members, samples, refusals: issues, edits, plans }
     }
 
     pub(super) fn changes_a_node(&self) -> bool {
@@ -53,8 +55,12 @@ impl<'a> Rehearsal<'a> {
         Some(if self.group.template_has(Some(odd), key) { Source::Template } else { Source::Machine })
     }
 
-    fn is_given(&self, key: &LabelKey, value: &LabelValue) -> bool {
-        self.plans.iter().all(|plan| plan.labels.get(key).is_some_and(|it| it.value.as_ref() == Some(value)))
+    /// Whether each Node would be given the value that it has.
+    fn is_given(&self, key: &LabelKey) -> bool {
+        let mut both = self.plans.iter().zip(self.samples);
+        both.all(|(plan, sample)| {
+            plan.labels.get(key).is_some_and(|it| it.value.as_ref() == sample.node.labels.get(key))
+        })
     }
 
     /// Why the policy must not have this.
@@ -78,7 +84,7 @@ impl<'a> Rehearsal<'a> {
             Edit::Listed(key, _) => key == place.1,
             _ => edit.field_and_key() == place,
         });
-        let is_withheld = matches!(setting, Setting::Label(key, value) if !self.is_given(key, value));
+        let is_withheld = matches!(&key, Key::Label(key) if !self.is_given(key));
         refusal.or((is_written || is_withheld).then_some(LeftOut::WouldChangeNode))
     }
 }

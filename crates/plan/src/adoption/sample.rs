@@ -58,7 +58,7 @@ impl<'a> Sample<'a> {
 
     /// The source that gives the key today, with its value.
     fn source<'g>(&'g self, group: &'g GroupPlan, key: &Key) -> Option<(&'g Source, &'g str)> {
-        let offers = &group.offers;
+        let offers = self.plan.offers(group);
         match key {
             Key::Label(key) => {
                 let verdict = self.plan.labels.get(key)?;
@@ -75,15 +75,25 @@ impl<'a> Sample<'a> {
         if let Some((source, _)) = source.filter(|(_, wanted)| *wanted != value) {
             return Some(Claim::Contradicted(source.clone()));
         }
+        let offers = self.plan.offers(group);
+        if let Key::Taint(id) = key
+            && let Some(source) = offers.absent_taints.get(id)
+        {
+            return Some(Claim::Contradicted(source.clone()));
+        }
         let record = self.record;
         let (is_cores, is_recorded) = match key {
-            Key::Label(key) => (self.node.core_list.contains(key), record.labels.contains_key(key)),
+            Key::Label(key) => (
+                self.node.core_list.contains(key),
+                record.labels.contains_key(key) || offers.initial_labels.contains_key(key),
+            ),
             Key::Annotation(key) => (self.is_cores(group, key), record.annotations.contains_key(key)),
             Key::Taint(id) => (
                 self.is_cores(group, id),
                 record.taints.contains_key(id)
                     || record.restart_taints.contains_key(id)
-                    || group.offers.restart_taints.contains_key(id),
+                    || offers.restart_taints.contains_key(id)
+                    || offers.initial_taints.contains_key(id),
             ),
             Key::OddAnnotation(_) => (false, false),
         };

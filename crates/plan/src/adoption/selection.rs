@@ -1,20 +1,18 @@
 //! Selectors for one group and no other.
 //!
-//! A policy that stops selecting its group takes the keys off the Nodes. So names come first, other labels are
+//! A policy that stops selecting its group takes the keys off the Nodes. So it goes by name. Other labels are
 //! used only where they must be, and those that change with each release are never used.
 
 use capi_label_sync_api::policy::PolicySpec;
 use capi_label_sync_api::view::{Cluster, Group};
-use capi_label_sync_api::{GroupKind, LabelKey, Labels, Namespace, Operator, Requirement, Selector, names};
+use capi_label_sync_api::{
+    GroupKind, LabelKey, Labels, Name, Namespace, Operator, Requirement, Selector, names,
+};
 
-use super::finding::{NoPolicy, Pin};
+use super::finding::NoPolicy;
 use super::limits::EXPRESSIONS;
-use super::naming::shortened;
+use crate::group::{is_named, node_group};
 use crate::{Inventory, Kind};
-
-const SET_NAME: &str = "cluster.x-k8s.io/set-name";
-const POOL_NAME: &str = "cluster.x-k8s.io/pool-name";
-const LONGEST_VALUE: usize = 63;
 
 /// In a key, these mark a label that an upgrade or a pause changes.
 const PASSING: [&str; 8] =
@@ -46,41 +44,18 @@ impl<'a> Target<'a> {
     }
 
     fn passes(self, spec: &PolicySpec) -> bool {
-        spec.group_selector.matches(self.labels(Side::Group))
+        is_named(&spec.group_names, self.kind, self.group)
+            && spec.group_selector.matches(self.labels(Side::Group))
             && spec.cluster_selector.matches(self.labels(Side::Cluster))
     }
 
-    /// The keys under which core, a ClusterClass and Magnum put the name of such a group.
-    fn name_keys(self) -> Vec<&'static str> {
-        let (core, topology) = match self.kind {
-            GroupKind::MachineDeployment => {
-                (names::DEPLOYMENT_NAME.as_str(), Some(&names::TOPOLOGY_DEPLOYMENT_NAME))
-            }
-            GroupKind::MachinePool => (POOL_NAME, Some(&names::TOPOLOGY_POOL_NAME)),
-            GroupKind::MachineSet => (SET_NAME, None),
-            // A Cluster has only one.
-            GroupKind::ControlPlane => return vec![names::CLUSTER_NAME.as_str()],
-        };
-        let others = [&names::MAGNUM_HELM_NODE_GROUP, &names::NODE_GROUP, &names::MAGNUM_NODE_GROUP];
-        [core].into_iter().chain(topology.into_iter().chain(others).map(LabelKey::as_str)).collect()
-    }
-
-    pub(super) fn pin(self) -> Pin {
-        let meta = &self.group.meta;
-        let (resource, name) = match (self.kind, self.cluster) {
-            (GroupKind::ControlPlane, Some(cluster)) => {
-                (cluster.control_plane.as_ref().map(|it| it.kind.to_string()), &cluster.meta.name)
-            }
-            _ => (None, &meta.name),
-        };
-        let key = self.name_keys().first().and_then(|key| key.parse().ok());
-        let value = shortened(name.as_str(), LONGEST_VALUE).parse().ok();
-        Pin {
-            resource: resource.unwrap_or_else(|| self.kind.to_string()).to_ascii_lowercase(),
-            namespace: meta.namespace.clone(),
-            name: meta.name.clone(),
-            label: key.zip(value),
+    /// A topology makes up its objects' names, and would make up others if the Cluster were created again.
+    fn lasting_name(self) -> Name {
+        let is_labelled = self.group.meta.labels.contains_key(&names::CLUSTER_NAME);
+        if self.group.is_topology_owned() && is_labelled {
+            return node_group(self.kind, self.group).into();
         }
+        self.group.meta.name.clone()
     }
 }
 
@@ -194,9 +169,12 @@ pub(super) fn select(
     let cluster_name = names::CLUSTER_NAME.as_str();
     let has_cluster =
         search.require(Side::Group, cluster_name) || search.require(Side::Cluster, cluster_name);
-    let has_name = own.name_keys().into_iter().any(|key| search.require(Side::Group, key));
-    let is_named = has_name || (has_cluster && own.kind == GroupKind::ControlPlane);
-    let is_pinned = is_named && search.rivals.is_empty();
+    // A Cluster has only one control plane.
+    if !has_cluster || own.kind != GroupKind::ControlPlane {
+        search.spec.group_names = vec![own.lasting_name()];
+        search.narrow();
+    }
+    let is_pinned = search.rivals.is_empty();
 
     search.require_what_differs(Side::Group);
     search.require_what_differs(Side::Cluster);
@@ -204,10 +182,6 @@ pub(super) fn select(
     search.forbid_what_only_rivals_have(Side::Cluster);
     match search.rivals.first().map(|rival| &rival.group.meta) {
         None => Ok(Selection { spec: search.spec, is_pinned }),
-        Some(twin) => Err(NoPolicy::LooksLike {
-            namespace: twin.namespace.clone(),
-            name: twin.name.clone(),
-            pin: Box::new(own.pin()),
-        }),
+        Some(twin) => Err(NoPolicy::LooksLike { namespace: twin.namespace.clone(), name: twin.name.clone() }),
     }
 }

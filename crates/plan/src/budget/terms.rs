@@ -12,6 +12,7 @@ use super::id::BudgetId;
 use super::wait::{Ailment, Stop};
 use crate::GroupPlan;
 use crate::digest::{digest, hex};
+use crate::group::is_named;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Budget {
@@ -59,10 +60,7 @@ impl Budget {
     /// The group must be within its reach.
     pub(super) fn selects(&self, plan: &GroupPlan) -> bool {
         let Some((id, group)) = plan.id().zip(plan.group()) else { return false };
-        let names = &self.spec.group_names;
-        let is_named =
-            names.iter().any(|name| *name == group.meta.name || name.as_str() == plan.node_group());
-        (names.is_empty() || is_named)
+        is_named(&self.spec.group_names, id.kind, group)
             && self.spec.group_kinds.contains(&id.kind)
             && self.spec.cluster_selector.matches(&plan.cluster().meta.labels)
             && self.spec.group_selector.matches(&group.meta.labels)

@@ -44,6 +44,10 @@ impl Difference<'_> {
         if id == TaintId::gate() {
             return None;
         }
+        let is_gained = id.on(self.attribution.node).is_none();
+        if is_gained && self.attribution.offers().initial_taints.contains_key(&id) {
+            return Some(NodeKey::InitialTaint(id));
+        }
         let is_a_hold =
             self.attribution.record.restart_taints.contains_key(&id) && id.on(self.after).is_none();
         Some(if is_a_hold { NodeKey::RestartTaint(id) } else { NodeKey::Taint(id) })
@@ -54,7 +58,7 @@ impl Difference<'_> {
         let is_cores = match key {
             NodeKey::Annotation(key) => key.cores_value(self.machine_after, node).is_some(),
             NodeKey::Taint(id) => id.cores_value(self.machine_after, node).is_some(),
-            NodeKey::Label(_) | NodeKey::RestartTaint(_) => false,
+            _ => false,
         };
         if is_cores { Source::Template } else { self.attribution.source(key) }
     }

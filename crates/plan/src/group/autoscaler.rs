@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use capi_label_sync_api::record::Record;
-use capi_label_sync_api::report::{AutoscalerHint, ReportStatus};
+use capi_label_sync_api::report::{AutoscalerHint, KeyUse, ReportStatus};
 use capi_label_sync_api::view::{Group, Node};
-use capi_label_sync_api::{GroupKind, LabelKey, names};
+use capi_label_sync_api::{GroupKind, LabelKey, LabelValue, Labels, names};
 
 use super::GroupPlan;
 use super::hint::{self, Hint, HintKey};
@@ -26,13 +26,18 @@ pub struct HintEvidence {
 impl HintEvidence {
     /// For an edit that leads from `before` to another plan.
     pub fn after_plan(before: &GroupPlan) -> Self {
-        let labels = before.node_labels().wanted.into_keys().map(HintKey::Label);
+        let labels =
+            before.node_labels().wanted.into_keys().chain(before.offers.initial_labels.keys().cloned());
+        let labels = labels.map(HintKey::Label);
         let taints = before.offers.taints.keys().cloned().map(HintKey::Taint);
         Self { given_before: labels.chain(taints).collect(), ..Self::default() }
     }
 
     pub(crate) fn remember(&mut self, before: &ReportStatus) {
         self.given_before.extend(before.labels.iter().map(|label| HintKey::Label(label.key.clone())));
+        let initial =
+            before.other_keys.iter().filter(|it| it.key_use == KeyUse::Initial && it.effect.is_none());
+        self.given_before.extend(initial.map(|it| HintKey::Label(it.key.clone())));
         let stale = before.autoscaler_hints.iter().flat_map(|hint| &hint.stale);
         let stale = stale.chain(&before.autoscaler_keys_awaited);
         self.given_before.extend(before.taints.iter().chain(stale).filter_map(|entry| HintKey::of(entry)));
@@ -55,7 +60,44 @@ impl HintEvidence {
 }
 
 impl GroupPlan {
-    fn scaling_from_zero(&self) -> Option<&Group> {
+    /// magnum-cluster-api keeps every Cluster in this namespace.
+    pub(super) fn is_magnums(&self) -> bool {
+        self.namespace().as_str() == "magnum-system"
+    }
+
+    /// What a hint should list, given the `labels` that the group's Nodes get. An initial taint is lifted again,
+    /// and so has no place there.
+    pub(super) fn hinted(
+        &self,
+        hint: Hint,
+        labels: &BTreeMap<LabelKey, Wanted>,
+    ) -> Vec<(HintKey, LabelValue)> {
+        let Some(group) = self.group() else { return Vec::new() };
+        let offers = &self.offers;
+        if hint == Hint::Taints {
+            // The autoscaler reads a template's taints itself, so they need no entry, and may have one.
+            let taints =
+                offers.taints.iter().filter(|(id, _)| !group.template_extras.taints.contains_key(*id));
+            return taints.map(|(id, offer)| (HintKey::Taint(id.clone()), offer.value.clone())).collect();
+        }
+        let mut all: Labels =
+            offers.initial_labels.iter().map(|(key, it)| (key.clone(), it.value.clone())).collect();
+        all.extend(labels.iter().map(|(key, wanted)| (key.clone(), wanted.value.clone())));
+        if let Some(domain) = self.next_failure_domain() {
+            all.extend(offers.from_failure_domain.keys().map(|key| (key.clone(), domain.clone())));
+        }
+        all.into_iter().map(|(key, value)| (HintKey::Label(key), value)).collect()
+    }
+
+    /// That of the group's next Machine, where it is known. A pool's provider places its instances itself.
+    fn next_failure_domain(&self) -> Option<LabelValue> {
+        if self.kind() == Some(GroupKind::MachinePool) {
+            return None;
+        }
+        self.group()?.template.failure_domain()?.parse().ok()
+    }
+
+    pub(super) fn scaling_from_zero(&self) -> Option<&Group> {
         let group = self.group()?;
         let size = group.meta.annotation(&names::AUTOSCALER_MIN_SIZE)?;
         (size.trim() == "0").then_some(group)
@@ -83,7 +125,9 @@ impl GroupPlan {
             return false;
         }
         let is_judged = match key {
+            HintKey::Label(key) if self.offers.from_failure_domain.contains_key(key) => return false,
             HintKey::Label(key) => self.in_scope(key) && forbidden(Field::Label, key, false).is_none(),
+            HintKey::Taint(id) if self.offers.absent_taints.contains_key(id) => true,
             HintKey::Taint(_) => evidence.from_others.is_some(),
         };
         is_judged || evidence.given_before.contains(key)
@@ -96,15 +140,12 @@ impl GroupPlan {
         evidence: &HintEvidence,
     ) -> Vec<(AutoscalerHint, Issue)> {
         let Some(group) = self.scaling_from_zero() else { return Vec::new() };
-        let labels = labels.iter().map(|(key, wanted)| (HintKey::Label(key.clone()), wanted.value.clone()));
-        // The autoscaler reads a template's taints itself, so they need no entry, and may have one.
         let cores = &group.template_extras.taints;
-        let taints = self.offers.taints.iter().filter(|(id, _)| !cores.contains_key(*id));
-        let taints = taints.map(|(id, offer)| (HintKey::Taint(id.clone()), offer.value.clone()));
         let is_stale = |key: &HintKey| {
             !matches!(key, HintKey::Taint(id) if cores.contains_key(id)) && self.is_stale(key, evidence)
         };
-        let judge = |(hint, wanted): (Hint, Vec<_>)| {
+        let judge = |hint: Hint| {
+            let wanted = self.hinted(hint, labels);
             let annotation = hint.annotation();
             let written = group.meta.annotation(annotation).unwrap_or_default();
             let hint::Correction { value, stale } = hint.correct(written, &wanted, is_stale)?;
@@ -112,13 +153,13 @@ impl GroupPlan {
             field.annotation = annotation.to_string();
             field.value.clone_from(&value);
             field.stale = stale.iter().map(ToString::to_string).collect();
+            if self.is_magnums() && group.topology_sets(annotation) {
+                return Some((field, Issue::MagnumsHint { annotation: annotation.clone(), value }));
+            }
             let place = place(self, group, annotation);
             Some((field, Issue::AutoscalerHint { annotation: annotation.clone(), value, place }))
         };
-        [(Hint::Labels, labels.collect()), (Hint::Taints, taints.collect())]
-            .into_iter()
-            .filter_map(judge)
-            .collect()
+        Hint::BOTH.into_iter().filter_map(judge).collect()
     }
 
     /// What to say of the hints, given more than the group itself shows.

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use capi_label_sync_api::policy::PolicySpec;
 use capi_label_sync_api::record::PolicyRef;
-use capi_label_sync_api::{KeyPattern, LabelKey};
+use capi_label_sync_api::{KeyPattern, LabelKey, LabelValue};
 
 use super::GroupPlan;
 use crate::head_start::core_copies_annotation;
@@ -27,10 +27,17 @@ impl KeyChange {
 
     /// Whether core brings it to the Nodes of Machines, as far as a group alone shows.
     pub fn comes_from_core(&self) -> bool {
-        self.source == Source::Template
-            && !matches!(&self.key, NodeKey::Label(key) if !key.in_default_domain())
+        match &self.key {
+            _ if self.source != Source::Template => false,
+            NodeKey::Label(key) => key.in_default_domain(),
+            NodeKey::Annotation(key) => core_copies_annotation(None, key),
+            _ => true,
+        }
     }
 }
+
+/// Stands for a value that differs between Machines. No label can have it.
+pub const ITS_FAILURE_DOMAIN: &str = "<FailureDomain>";
 
 struct Given {
     value: String,
@@ -57,11 +64,14 @@ impl GroupPlan {
         }
         for (key, Given { value, source }) in before {
             let scoped_by = match &key {
-                NodeKey::Label(label) if !self.in_scope(label) => old.and_then(|old| old.scoped_by(label)),
+                NodeKey::Label(label) if !self.carries(label) => old.and_then(|old| old.scoped_by(label)),
+                NodeKey::Annotation(key) if self.annotation_included_by(key).is_none() => {
+                    old.and_then(|old| old.annotation_included_by(key))
+                }
                 _ => None,
             };
             let is_left = source.policy().or(scoped_by).is_some_and(&leaves_keys);
-            if !is_left && !self.holds_back(&key, &source) {
+            if !is_left && !self.holds_back(&key, &source) && !self.hands_over(&key, &value) {
                 changes.push(KeyChange { key, old: Some(value), new: None, source });
             }
         }
@@ -78,10 +88,21 @@ impl GroupPlan {
         if scope_grew { pruned } else { &pruned - &old.patterns(|policy| &policy.prune) }
     }
 
+    /// The `includeAnnotations` patterns that `other` lacks, each with its policy. Only the Machines can tell
+    /// what they match.
+    #[doc(hidden)]
+    pub fn includes_annotations_beyond(&self, other: &Self) -> Vec<(String, &PolicyRef)> {
+        let known = other.patterns(|policy| &policy.include_annotations);
+        let live = self.selected.iter().filter(|selected| selected.live);
+        let patterns =
+            live.flat_map(|it| it.policy.spec.include_annotations.iter().map(|p| (p.to_string(), &it.id)));
+        patterns.filter(|(pattern, _)| !known.contains(pattern)).collect()
+    }
+
     /// Why the controller would not write this label, whichever source gave it.
     #[doc(hidden)]
     pub fn label_refusal(&self, key: &LabelKey) -> Option<Refusal> {
-        forbidden(Field::Label, key, self.is_control_plane()).or_else(|| self.selecting(key).cloned())
+        self.forbids_label(key).or_else(|| self.selecting(key).cloned())
     }
 
     #[doc(hidden)]
@@ -111,6 +132,10 @@ impl GroupPlan {
         for (id, offer) in &self.offers.restart_taints {
             give(NodeKey::RestartTaint(id.clone()), offer.value.value.as_str(), &offer.source);
         }
+        for (key, value, source) in self.offers.other_keys() {
+            let unknown = if matches!(key, NodeKey::Label(_)) { ITS_FAILURE_DOMAIN } else { "" };
+            give(key, value.map_or(unknown, LabelValue::as_str), source);
+        }
         // Last, since what core keeps on a Node wins.
         if let Some(extras) = self.group().map(|group| &group.template_extras) {
             for (key, value) in extras.annotations.iter().filter(|(key, _)| core_copies_annotation(None, key))
@@ -132,8 +157,17 @@ impl GroupPlan {
                 let awaits_role = source.policy().is_some() && self.is_unsettled_role(label);
                 self.selecting(label).is_some() || awaits_role || is_control_plane_role(label)
             }
-            NodeKey::Taint(taint) => is_control_plane_role(&taint.key),
-            NodeKey::Annotation(_) | NodeKey::RestartTaint(_) => false,
+            NodeKey::Taint(taint) => {
+                is_control_plane_role(&taint.key) && !self.offers.absent_taints.contains_key(taint)
+            }
+            _ => false,
         }
+    }
+
+    /// A label that becomes an initial one stays on the Nodes, unless core takes it off.
+    fn hands_over(&self, key: &NodeKey, value: &str) -> bool {
+        let NodeKey::Label(key) = key else { return false };
+        let initial = self.offers.initial_labels.get(key);
+        !key.in_default_domain() && initial.is_some_and(|offer| offer.value.as_str() == value)
     }
 }

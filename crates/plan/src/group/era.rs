@@ -7,7 +7,7 @@ use capi_label_sync_api::report::CrdState;
 use capi_label_sync_api::{LabelKey, Name, Namespace};
 use jiff::Timestamp;
 
-use super::GroupPlan;
+use super::{GroupPlan, Offers};
 use crate::{Field, Issue, Source};
 
 impl GroupPlan {
@@ -19,6 +19,7 @@ impl GroupPlan {
     /// The entry for a key that `source` gives now, or that `scoped_by` brings in scope.
     pub(crate) fn entry(
         &self,
+        offers: &Offers,
         (field, key): (Field, &LabelKey),
         source: &Source,
         scoped_by: Option<&PolicyRef>,
@@ -28,8 +29,8 @@ impl GroupPlan {
         let Some(policy) = policy else { return entry };
         entry.era = self.era();
         entry.keep_on_delete = self.policies().any(|(id, it)| id == policy && it.spec.keep_on_delete);
-        entry.outranks = source.policy().is_some()
-            && self.offers.issues.iter().any(|issue| {
+        entry.outranks = (source.policy().is_some() || field == Field::Annotation)
+            && offers.issues.iter().any(|issue| {
                 matches!(issue, Issue::Conflict { winner, .. } if winner == source)
                     && (issue.field(), issue.key()) == (field, Some(key.as_str()))
             });
@@ -61,11 +62,15 @@ impl GroupPlan {
     }
 
     /// The absent policy without which a recorded key would not be wanted.
-    pub(crate) fn absent_policy<'a>(&self, key: &LabelKey, entry: &'a Entry) -> Option<&'a PolicyRef> {
+    pub(crate) fn absent_policy<'a>(
+        &self,
+        place: (Field, &LabelKey),
+        entry: &'a Entry,
+    ) -> Option<&'a PolicyRef> {
         if entry.leaving || entry.released || self.id().is_none() {
             return None;
         }
-        self.policy_behind(key, entry)
+        self.policy_behind(place, entry)
             .filter(|policy| !self.has_policy(policy) && !self.is_from_elsewhere(policy))
     }
 
@@ -73,23 +78,26 @@ impl GroupPlan {
     /// that it goes on waiting when the Machines that had them have been replaced.
     #[doc(hidden)]
     pub fn awaited_entries(&self, record: &Record, written: Option<Timestamp>) -> Record {
-        let is_awaited = |key: &LabelKey, entry: &Entry| {
-            self.absent_policy(key, entry).is_some() && self.may_yet_come(entry)
+        let is_awaited = |field, key: &LabelKey, entry: &Entry| {
+            self.absent_policy((field, key), entry).is_some() && self.may_yet_come(entry)
         };
         let offers = &self.offers;
         let mut record = self.dated(record, written).into_owned();
         record.labels.retain(|key, entry| {
-            let is_given =
-                offers.labels.contains_key(key) || (self.template().contains_key(key) && self.in_scope(key));
-            is_awaited(key, entry) && !is_given
+            let is_given = offers.labels.contains_key(key)
+                || offers.from_failure_domain.contains_key(key)
+                || (self.template().contains_key(key) && self.carries(key));
+            is_awaited(Field::Label, key, entry) && !is_given
+        });
+        record.annotations.retain(|key, entry| {
+            is_awaited(Field::Annotation, key, entry) && !offers.annotations.contains_key(key)
         });
         record
-            .annotations
-            .retain(|key, entry| is_awaited(key, entry) && !offers.annotations.contains_key(key));
-        record.taints.retain(|id, entry| is_awaited(&id.key, entry) && !offers.taints.contains_key(id));
-        record
-            .restart_taints
-            .retain(|id, entry| is_awaited(&id.key, entry) && !offers.restart_taints.contains_key(id));
+            .taints
+            .retain(|id, entry| is_awaited(Field::Taint, &id.key, entry) && !offers.taints.contains_key(id));
+        record.restart_taints.retain(|id, entry| {
+            is_awaited(Field::Taint, &id.key, entry) && !offers.restart_taints.contains_key(id)
+        });
         record
     }
 

@@ -8,6 +8,7 @@ use capi_label_sync_api::report::PolicyCrd;
 use capi_label_sync_api::view::{Cluster, Group, HealthCheck, Policy};
 use capi_label_sync_api::{GroupId, GroupKind, LabelKey, Name, Namespace, Uid};
 
+use super::roles::is_named;
 use crate::{Kind, Refusal, precedence};
 
 /// The settings of a controller that decide which policies count.
@@ -65,6 +66,7 @@ impl Inputs {
             policy.spec.group_kinds.contains(&id.kind)
                 && policy.spec.cluster_selector.matches(&self.cluster.meta.labels)
                 && policy.spec.group_selector.matches(&group.meta.labels)
+                && is_named(&policy.spec.group_names, id.kind, group)
         };
         let select = |policy: &Arc<Policy>| Selected {
             id: self.policy_ref(&policy.meta.namespace, &policy.meta.name),

@@ -4,7 +4,7 @@ use capi_label_sync_api::record::{Entry, PolicyRef};
 use capi_label_sync_api::report::SourceKind;
 use capi_label_sync_api::{GroupKind, LabelKey, names};
 
-use super::GroupPlan;
+use super::{GroupPlan, Offers};
 use crate::refusal::is_control_plane_role;
 use crate::{Field, Kept, Kind, Source};
 
@@ -35,12 +35,17 @@ impl GroupPlan {
     }
 
     /// A source that is missing, can't be read or is a dry run doesn't lose its keys to a weaker policy.
-    pub(crate) fn keeps_from(&self, entry: &Entry, taker: &Source) -> Option<Kept> {
+    pub(crate) fn keeps_from(
+        &self,
+        place: (Field, &LabelKey),
+        entry: &Entry,
+        taker: &Source,
+    ) -> Option<Kept> {
         if entry.leaving || entry.released {
             return None;
         }
         let taker = taker.policy()?;
-        let holder = if entry.from == SourceKind::Policy { entry.policy.as_ref() } else { None };
+        let holder = self.policy_behind(place, entry);
         if self.lost_its_deployment(entry) && holder != Some(taker) {
             return Some(Kept::Orphaned);
         }
@@ -54,8 +59,16 @@ impl GroupPlan {
     }
 
     /// The policy without which a recorded key would not be wanted.
-    pub(crate) fn policy_behind<'a>(&self, key: &LabelKey, entry: &'a Entry) -> Option<&'a PolicyRef> {
-        let depends_on_it = entry.from == SourceKind::Policy || !self.in_scope(key);
+    pub(crate) fn policy_behind<'a>(
+        &self,
+        (field, key): (Field, &LabelKey),
+        entry: &'a Entry,
+    ) -> Option<&'a PolicyRef> {
+        let depends_on_it = match field {
+            _ if entry.from == SourceKind::Policy => true,
+            Field::Annotation => self.annotation_included_by(key).is_none(),
+            _ => !self.carries(key),
+        };
         if depends_on_it { entry.policy.as_ref() } else { None }
     }
 
@@ -74,7 +87,7 @@ impl GroupPlan {
             return Some(Kept::Orphaned);
         }
         let from_policy = entry.from == SourceKind::Policy;
-        if let Some(policy) = self.policy_behind(key, entry) {
+        if let Some(policy) = self.policy_behind((field, key), entry) {
             if self.is_from_elsewhere(policy) {
                 return Some(Kept::OtherInstallation(policy.clone()));
             }
@@ -101,9 +114,14 @@ impl GroupPlan {
 
     /// Whether a stray with this key is removed.
     pub(crate) fn prunes(&self, key: &LabelKey) -> bool {
+        let would_give = |offers: &Offers| {
+            offers.labels.contains_key(key)
+                || offers.from_failure_domain.contains_key(key)
+                || offers.initial_labels.contains_key(key)
+        };
         self.inputs.unreadable.is_empty()
             && self.pruned_by(key).is_some()
-            && !self.trials.iter().any(|(_, trial)| trial.offers.labels.contains_key(key))
+            && !self.trials.iter().any(|(_, trial)| would_give(&trial.offers))
             && !self.is_unsettled_role(key)
     }
 }

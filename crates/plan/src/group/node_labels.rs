@@ -7,13 +7,12 @@ use capi_label_sync_api::{GroupKind, LabelKey, LabelValue};
 
 use super::GroupPlan;
 use super::autoscaler::HintEvidence;
-use crate::refusal::forbidden;
 use crate::{Field, Issue, Refusal, Source, Wanted, precedence};
 
 /// Charts and core put these on everything, and nobody expects them on Nodes.
 const BOOKKEEPING: [&str; 3] = ["helm.sh", "app.kubernetes.io", "cluster.x-k8s.io"];
 
-/// What a new Machine of the group would end up with on its Node.
+/// What a new Machine of the group would end up with on its Node, apart from what its failure domain decides.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct NodeLabels {
@@ -42,7 +41,9 @@ impl GroupPlan {
     pub fn node_labels(&self) -> NodeLabels {
         let mut keys: BTreeSet<_> = self.offers.labels.keys().chain(self.template().keys()).collect();
         keys.extend(self.group().into_iter().flat_map(|group| group.meta.labels.keys()));
-        keys.retain(|key| forbidden(Field::Label, key, self.is_control_plane()).is_none());
+        keys.retain(|key| {
+            self.forbids_label(key).is_none() && !self.offers.from_failure_domain.contains_key(*key)
+        });
 
         let mut labels = NodeLabels { issues: self.offers.issues.clone(), ..NodeLabels::default() };
         for key in keys {

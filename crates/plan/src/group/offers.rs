@@ -1,17 +1,11 @@
-//! Settles, for each key, which of the group's own labels and its policies wins.
+//! For each key, the strongest of what the group's own labels and its policies would give.
 
-use std::collections::BTreeMap;
-use std::fmt::Display;
+use std::collections::{BTreeMap, BTreeSet};
 
 use capi_label_sync_api::policy::RestartTaint;
-use capi_label_sync_api::record::PolicyRef;
-use capi_label_sync_api::view::Group;
-use capi_label_sync_api::{GroupKind, LabelKey, LabelValue, Taint, TaintId, names};
+use capi_label_sync_api::{LabelKey, LabelValue, Taint, TaintId};
 
-use super::inputs::Selected;
-use super::roles;
-use crate::refusal::{ANNOTATION_BUDGET, forbidden};
-use crate::{Field, Issue, Refusal, Source, precedence};
+use crate::{Field, Issue, Refusal, Source};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Offer<V> {
@@ -19,176 +13,75 @@ pub(crate) struct Offer<V> {
     pub source: Source,
 }
 
-#[derive(Clone, Debug, Default)]
+/// Those of a whole group are also those of a pool's instance, which has no Machine to differ by.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Offers {
     /// The strongest of the group's and the policies'. It is here even when the template outranks it: that is
     /// what gets a key claimed, so that it can move between sources.
     pub labels: BTreeMap<LabelKey, Offer<LabelValue>>,
+    /// The labels in which a Machine's failure domain, if it has one, is the strongest.
+    pub from_failure_domain: BTreeMap<LabelKey, Source>,
+    pub initial_labels: BTreeMap<LabelKey, Offer<LabelValue>>,
     pub annotations: BTreeMap<LabelKey, Offer<String>>,
+    /// The annotations that `includeAnnotations` asks for, the refused ones too.
+    pub included_annotations: Vec<LabelKey>,
     pub taints: BTreeMap<TaintId, Offer<LabelValue>>,
     pub restart_taints: BTreeMap<TaintId, Offer<RestartTaint>>,
+    pub initial_taints: BTreeMap<TaintId, Offer<LabelValue>>,
+    pub absent_taints: BTreeMap<TaintId, Source>,
+    /// The keys in a Machine's `ignore` annotation.
+    pub ignored: BTreeSet<LabelKey>,
     /// The role is ambiguous or refused, so Nodes keep the one they have.
     pub role_unsettled: bool,
     /// The role label that `roles` gives.
-    role: Option<LabelKey>,
+    pub(super) role: Option<LabelKey>,
     pub issues: Vec<Issue>,
-    control_plane: bool,
-}
-
-/// What to say of two offers for one key, if they differ.
-fn conflict<V: PartialEq + Display>(
-    field: Field,
-    key: &LabelKey,
-    holder: &Offer<V>,
-    challenger: &Offer<V>,
-) -> Option<Issue> {
-    let is_upset = precedence::outranks(&challenger.source, &holder.source);
-    let (winner, loser) = if is_upset { (challenger, holder) } else { (holder, challenger) };
-    (winner.value != loser.value)
-        .then(|| Issue::conflict((field, key), &winner.source, &loser.source, &loser.value))
-}
-
-/// Keeps the stronger of this offer and any earlier one for the key.
-fn settle<K: Ord, V: PartialEq + Display>(
-    offers: &mut BTreeMap<K, Offer<V>>,
-    (field, key, id): (Field, &LabelKey, K),
-    offer: Offer<V>,
-) -> Option<Issue> {
-    let holder = offers.get(&id);
-    let issue = holder.and_then(|holder| conflict(field, key, holder, &offer));
-    if holder.is_none_or(|holder| precedence::outranks(&offer.source, &holder.source)) {
-        offers.insert(id, offer);
-    }
-    issue
-}
-
-/// The one policy whose `roles` counts.
-fn roles_policy(selected: &[Selected]) -> Option<&Selected> {
-    selected.iter().find(|selected| selected.live && selected.policy.spec.roles.is_some())
-}
-
-pub(super) fn scoped_by<'a>(selected: &'a [Selected], key: &LabelKey) -> Option<&'a PolicyRef> {
-    let lists = |s: &&Selected| {
-        s.live
-            && (s.policy.spec.labels.contains_key(key)
-                || s.policy.spec.include.iter().any(|p| p.matches(key)))
-    };
-    let is_magnum = *key == names::MAGNUM_ROLE || *key == names::MAGNUM_NODE_GROUP;
-    let sets_magnum =
-        |s: &&Selected| is_magnum && s.policy.spec.roles.as_ref().is_some_and(|roles| roles.magnum_labels);
-    selected.iter().find(lists).or_else(|| roles_policy(selected).filter(sets_magnum)).map(|s| &s.id)
-}
-
-pub(super) fn in_scope(selected: &[Selected], key: &LabelKey) -> bool {
-    key.in_default_domain() || scoped_by(selected, key).is_some()
 }
 
 impl Offers {
-    pub(super) fn gather(kind: GroupKind, group: &Group, selected: &[Selected]) -> Self {
-        let mut offers = Self { control_plane: kind == GroupKind::ControlPlane, ..Self::default() };
-        let in_scope = |key: &LabelKey| in_scope(selected, key);
-        let template = &group.template_labels;
-        for (key, cause) in &template.invalid {
-            offers.refuse(Field::Label, key, Source::Template, Refusal::Invalid(*cause));
-        }
-        for key in template.valid.keys().filter(|key| in_scope(key)) {
-            offers.allows(Field::Label, key, &Source::Template);
-        }
-        // A ClusterClass writes one map to both places, so there the group's copy is no source of its own.
-        let is_echo = |key: &LabelKey| group.is_topology_owned() && template.valid.contains_key(key);
-        for (key, value) in group.meta.labels.iter().filter(|(key, _)| in_scope(key) && !is_echo(key)) {
-            offers.label(group, key, value, Source::Group);
-        }
-        let roles_policy = roles_policy(selected).map(|selected| &selected.id);
-        for Selected { id, policy, .. } in selected.iter().filter(|selected| selected.live) {
-            let source = Source::Policy(id.clone());
-            for (key, value) in &policy.spec.labels {
-                offers.label(group, key, value, source.clone());
-            }
-            if roles_policy == Some(id)
-                && let Some(roles) = &policy.spec.roles
-            {
-                let assigned = roles::assign(kind, group, roles, id);
-                for (key, value) in &assigned.labels {
-                    offers.label(group, key, value, source.clone());
-                }
-                offers.role =
-                    assigned.labels.keys().find(|key| key.domain() == Some(names::ROLE_DOMAIN)).cloned();
-                offers.role_unsettled = assigned.unsettled;
-                offers.issues.extend(assigned.issues);
-            }
-            for (key, value) in &policy.spec.annotations {
-                offers.annotation(key, value, source.clone());
-            }
-            for taint in &policy.spec.taints {
-                if offers.allows(Field::Taint, &taint.key, &source) {
-                    let offer = Offer { value: taint.value.clone(), source: source.clone() };
-                    offers.issues.extend(settle(
-                        &mut offers.taints,
-                        (Field::Taint, &taint.key, taint.id()),
-                        offer,
-                    ));
-                }
-            }
-            for taint in &policy.spec.restart_taints {
-                if offers.allows(Field::Taint, &taint.key, &source) {
-                    let offer = Offer { value: taint.clone(), source: source.clone() };
-                    offers.restart_taints.entry(taint.taint().id()).or_insert(offer);
-                }
-            }
-        }
-        // A taint that is kept in place must not be lifted after a hold.
-        offers.restart_taints.retain(|id, _| !offers.taints.contains_key(id));
-        offers
-    }
-
     pub(crate) fn is_assigned_role(&self, key: &LabelKey) -> bool {
         self.role.as_ref() == Some(key)
     }
 
     /// Each taint as kubectl writes it.
     pub(crate) fn written_taints(&self) -> Vec<String> {
-        let taints = self.taints.iter();
-        taints
-            .map(|(id, offer)| {
-                Taint { key: id.key.clone(), value: offer.value.clone(), effect: id.effect }.to_string()
-            })
-            .collect()
+        self.taints.iter().map(|(id, offer)| taint(id, &offer.value).to_string()).collect()
     }
 
     pub(super) fn refuse(&mut self, field: Field, key: &str, source: Source, cause: Refusal) {
         self.issues.push(Issue::refused(field, key, source, cause));
     }
 
-    fn allows(&mut self, field: Field, key: &LabelKey, source: &Source) -> bool {
-        let Some(cause) = forbidden(field, key, self.control_plane) else { return true };
-        self.refuse(field, key.as_str(), source.clone(), cause);
-        false
+    /// The policy that has the Node get this taint, for good or for a while.
+    pub(super) fn taint_giver(&self, id: &TaintId) -> Option<&Source> {
+        let valued = self.taints.get(id).or(self.initial_taints.get(id)).map(|offer| &offer.source);
+        valued.or(self.restart_taints.get(id).map(|offer| &offer.source))
     }
 
-    fn label(&mut self, group: &Group, key: &LabelKey, value: &LabelValue, source: Source) {
-        if !self.allows(Field::Label, key, &source) {
-            return;
+    /// Drops all that the group and its policies have for a key. Returns one of the sources that had any.
+    pub(super) fn let_go(&mut self, key: &LabelKey) -> Option<Source> {
+        let is_own = self.annotations.get(key).is_some_and(|offer| offer.source == Source::Machine);
+        let annotation = if is_own { None } else { self.annotations.remove(key) };
+        let is_it = |id: &TaintId| id.key == *key;
+        let mut sources = Vec::new();
+        sources.extend(self.labels.remove(key).map(|offer| offer.source));
+        sources.extend(self.from_failure_domain.remove(key));
+        sources.extend(self.initial_labels.remove(key).map(|offer| offer.source));
+        sources.extend(annotation.map(|offer| offer.source));
+        sources.extend(self.taints.extract_if(.., |id, _| is_it(id)).map(|(_, offer)| offer.source));
+        sources.extend(self.restart_taints.extract_if(.., |id, _| is_it(id)).map(|(_, offer)| offer.source));
+        sources.extend(self.initial_taints.extract_if(.., |id, _| is_it(id)).map(|(_, offer)| offer.source));
+        sources.extend(self.absent_taints.extract_if(.., |id, _| is_it(id)).map(|(_, source)| source));
+        for issue in self.issues.extract_if(.., |issue| issue.key() == Some(key.as_str())) {
+            if let Issue::Conflict { loser, .. } = issue {
+                sources.push(loser);
+            }
         }
-        let offer = Offer { value: value.clone(), source };
-        let against_template = group.template_labels.valid.get(key).map(|value| {
-            conflict(Field::Label, key, &Offer { value: value.clone(), source: Source::Template }, &offer)
-        });
-        let against_offers = settle(&mut self.labels, (Field::Label, key, key.clone()), offer);
-        self.issues.extend(against_template.unwrap_or(against_offers));
+        self.ignored.insert(key.clone());
+        sources.into_iter().next()
     }
+}
 
-    fn annotation(&mut self, key: &LabelKey, value: &str, source: Source) {
-        if !self.allows(Field::Annotation, key, &source) {
-            return;
-        }
-        let used: usize =
-            self.annotations.iter().map(|(key, offer)| key.as_str().len() + offer.value.len()).sum();
-        if !self.annotations.contains_key(key) && used + key.as_str().len() + value.len() > ANNOTATION_BUDGET
-        {
-            return self.refuse(Field::Annotation, key.as_str(), source, Refusal::TooLarge);
-        }
-        let offer = Offer { value: value.to_owned(), source };
-        self.issues.extend(settle(&mut self.annotations, (Field::Annotation, key, key.clone()), offer));
-    }
+pub(crate) fn taint(id: &TaintId, value: &LabelValue) -> Taint {
+    Taint { key: id.key.clone(), value: value.clone(), effect: id.effect }
 }

@@ -5,12 +5,14 @@ use std::sync::Arc;
 
 use capi_label_sync_api::record::PolicyRef;
 use capi_label_sync_api::view::{Cluster, Group, Machine, Policy};
-use capi_label_sync_api::{GroupId, GroupKind, LabelKey, Labels, Namespace, Uid, names};
+use capi_label_sync_api::{GroupId, GroupKind, LabelKey, Labels, Name, Namespace, Uid, names};
 
+use super::gather::Sources;
 use super::inputs::{Inputs, Installation, Selected};
-use super::offers::{self, Offers};
-use super::roles;
+use super::offers::Offers;
+use super::{roles, scope};
 use crate::digest::digest;
+use crate::refusal::is_cloud_label;
 use crate::{Field, Kind, Paused, Refusal, Source};
 
 #[derive(Clone, Debug)]
@@ -82,8 +84,14 @@ impl GroupPlan {
             let differences = set.template.differences(&group?.1.template);
             Some((set.meta.uid.clone(), differences.into_iter().map(|difference| difference.field).collect()))
         };
-        let mut offers =
-            group.map(|(id, group)| Offers::gather(id.kind, group, &selected)).unwrap_or_default();
+        let sources = group.map(|(id, group)| Sources {
+            kind: id.kind,
+            group,
+            cluster: &inputs.cluster,
+            selected: &selected,
+            machine: None,
+        });
+        let mut offers = sources.map(Sources::gather).unwrap_or_default();
         let mut current_only = BTreeSet::new();
         for key in
             listed.into_iter().flat_map(|list| list.split(',')).map(str::trim).filter(|key| !key.is_empty())
@@ -219,20 +227,44 @@ impl GroupPlan {
     }
 
     pub fn in_scope(&self, key: &LabelKey) -> bool {
-        offers::in_scope(&self.selected, key)
+        scope::in_scope(&self.selected, key)
     }
 
     /// The policy that brings a key from outside the default domains in scope.
     pub(crate) fn scoped_by(&self, key: &LabelKey) -> Option<&PolicyRef> {
-        if key.in_default_domain() { None } else { offers::scoped_by(&self.selected, key) }
+        if key.in_default_domain() { None } else { scope::scoped_by(&self.selected, key) }
+    }
+
+    /// Why no source may give the group this label.
+    pub(crate) fn forbids_label(&self, key: &LabelKey) -> Option<Refusal> {
+        scope::forbidden_label(&self.selected, key, self.is_control_plane())
+    }
+
+    /// Whether a source's label with this key gets to the Nodes.
+    pub(crate) fn carries(&self, key: &LabelKey) -> bool {
+        self.in_scope(key) && !(is_cloud_label(key) && self.forbids_label(key).is_some())
+    }
+
+    /// The policy whose `includeAnnotations` has this key.
+    #[doc(hidden)]
+    pub fn annotation_included_by(&self, key: &LabelKey) -> Option<&PolicyRef> {
+        scope::annotation_included_by(&self.selected, key)
+    }
+
+    /// Those of a policy's `groupNames` that are not this group's.
+    #[doc(hidden)]
+    pub fn names_of_others(&self, names: &[Name]) -> BTreeSet<Name> {
+        let is_ours = |name| self.inputs.group.iter().any(|(id, group)| roles::goes_by(name, id.kind, group));
+        names.iter().filter(|name| !is_ours(name)).cloned().collect()
     }
 
     /// Roughly how many keys it takes to plan one of the group's Machines.
     pub fn effort(&self) -> usize {
-        let Offers { labels, annotations, taints, .. } = &self.offers;
+        let Offers { labels, annotations, taints, initial_labels, .. } = &self.offers;
         let own = 20
             + self.template().len()
             + labels.len()
+            + initial_labels.len()
             + annotations.len()
             + taints.len()
             + self.selected.len();

@@ -3,7 +3,7 @@
 use capi_label_sync_api::policy::Roles;
 use capi_label_sync_api::record::PolicyRef;
 use capi_label_sync_api::view::Group;
-use capi_label_sync_api::{GroupKind, InvalidLabel, LabelKey, LabelValue, Labels, names};
+use capi_label_sync_api::{GroupKind, InvalidLabel, LabelKey, LabelValue, Labels, Name, names};
 
 use crate::refusal::is_control_plane_role;
 use crate::{Field, Issue, Refusal, Source};
@@ -15,7 +15,7 @@ pub(super) struct Assigned {
     pub unsettled: bool,
 }
 
-pub(super) fn node_group(kind: GroupKind, group: &Group) -> &str {
+pub(crate) fn node_group(kind: GroupKind, group: &Group) -> &str {
     if kind == GroupKind::ControlPlane {
         return "default-master";
     }
@@ -29,6 +29,15 @@ pub(super) fn node_group(kind: GroupKind, group: &Group) -> &str {
     let values =
         keys.into_iter().flat_map(|key| [group.meta.labels.get(key), group.template_labels.valid.get(key)]);
     values.flatten().map(LabelValue::as_str).find(|name| !name.is_empty()).unwrap_or(group.meta.name.as_str())
+}
+
+/// Whether the `groupNames` of a policy or a budget let a group through.
+pub(crate) fn is_named(names: &[Name], kind: GroupKind, group: &Group) -> bool {
+    names.is_empty() || names.iter().any(|name| goes_by(name, kind, group))
+}
+
+pub(super) fn goes_by(name: &Name, kind: GroupKind, group: &Group) -> bool {
+    *name == group.meta.name || name.as_str() == node_group(kind, group)
 }
 
 /// The role, or the keys that make it ambiguous.

@@ -6,8 +6,12 @@ use capi_label_sync_api::record::{PolicyRef, RecordError};
 use capi_label_sync_api::report::CrdState;
 use capi_label_sync_api::{LabelKey, names};
 
-use super::{Issue, Kept, LinkFault, LinkFaultKind, Paused, Resource};
-use crate::{Field, Source};
+use super::exceptions::{
+    awaits_annotation, ignored, kept_in_place, kept_off, not_a_key_to_ignore, not_kept_off, outranked,
+    set_by_another, too_many_ignored, unreadable_receipt,
+};
+use super::{Issue, Kept, LinkFault, LinkFaultKind, Paused, Resource, hints};
+use crate::Field;
 
 impl Display for LinkFault {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
@@ -111,21 +115,8 @@ fn denied(resource: Resource, field: Field, key: &LabelKey, detail: &str) -> Str
     )
 }
 
-fn autoscaler_hint(annotation: &LabelKey, value: &str, place: &str) -> String {
-    format!(
-        "the group can scale from zero, and the autoscaler doesn't read its hint as what the Nodes get. Set the \
-         annotation {annotation}={value:?} {place}."
-    )
-}
-
-fn outranked(winner: &Source) -> &'static str {
-    match winner {
-        Source::Policy(_) => "Change it there, or give the other policy a higher priority.",
-        _ => "Change it there, or remove it there.",
-    }
-}
-
 impl Display for Issue {
+    #[expect(clippy::too_many_lines, reason = "one arm for each issue")]
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let text = match self {
             Self::Paused(what) => paused(*what),
@@ -135,6 +126,15 @@ impl Display for Issue {
                  Correct or delete it."
             ),
             Self::UnreadableRecord(cause) => unreadable_record(*cause),
+            Self::UnreadableReceipt(cause) => unreadable_receipt(*cause),
+            Self::AwaitsAnnotation { label, annotation } => awaits_annotation(label, annotation),
+            Self::SetByAnother { key, loser, values } => set_by_another(key, loser, values),
+            Self::KeptInPlace { field, key, winner, loser } => kept_in_place(*field, key, winner, loser),
+            Self::KeptOff { taint, winner, loser } => kept_off(taint, winner, loser),
+            Self::NotKeptOff { taint, winner, loser } => not_kept_off(taint, winner, loser),
+            Self::Ignored { key, giver } => ignored(key, giver.as_ref()),
+            Self::NotAKeyToIgnore(text) => not_a_key_to_ignore(text),
+            Self::TooManyIgnored(max) => too_many_ignored(*max),
             Self::AmbiguousProviderId => AMBIGUOUS.to_owned(),
             Self::ProviderIdMismatch { listed, on_node } => format!(
                 "no Node has the providerID {:?}, but one that nobody has says {on_node:?}. They must match to the \
@@ -223,7 +223,10 @@ impl Display for Issue {
                 "this dry run is not counted: only the first {} that select a group are. End some of the others.",
                 crate::group::MAX_DRY_RUNS
             ),
-            Self::AutoscalerHint { annotation, value, place } => autoscaler_hint(annotation, value, place),
+            Self::AutoscalerHint { annotation, value, place } => hints::wrong(annotation, value, place),
+            Self::MagnumsHint { annotation, value } => hints::wrong_under_magnum(annotation, value),
+            Self::HintContested { annotation, keeper } => hints::contested(annotation, *keeper),
+            Self::HintNotWritten(trouble) => hints::not_written(trouble),
         };
         f.write_str(&text)
     }

@@ -1,5 +1,7 @@
 //! Everything that the rules have to say, as values. `message` puts them in words.
 
+mod exceptions;
+mod hints;
 mod message;
 mod stray;
 
@@ -7,8 +9,9 @@ use std::sync::Arc;
 
 use capi_label_sync_api::record::{PolicyRef, RecordError};
 use capi_label_sync_api::report::CrdState;
-use capi_label_sync_api::{LabelKey, Name, Namespace, ProviderId};
+use capi_label_sync_api::{LabelKey, LabelValue, Name, Namespace, ProviderId, TaintId};
 
+pub use self::hints::{HintKeeper, HintTrouble};
 pub use self::stray::Strays;
 pub(crate) use self::stray::node_name;
 use crate::budget::{BudgetId, Wait};
@@ -78,6 +81,8 @@ pub enum Issue {
         name: Name,
     },
     UnreadableRecord(RecordError),
+    #[doc(hidden)]
+    UnreadableReceipt(RecordError),
     AmbiguousProviderId,
     /// A Machine is named for the group, and its owner is missing.
     UnknownOwner,
@@ -132,6 +137,12 @@ pub enum Issue {
     DeletionGrace(PolicyRef),
     Syncing,
     HeadStart,
+    /// A label stays off the Node until this included annotation can go with it.
+    #[doc(hidden)]
+    AwaitsAnnotation {
+        label: LabelKey,
+        annotation: LabelKey,
+    },
 
     Conflict {
         field: Field,
@@ -139,6 +150,35 @@ pub enum Issue {
         winner: Source,
         loser: Source,
         lost_value: String,
+    },
+    /// Something else put a cloud label on the Node. `values` are that one's, and the one that is wanted.
+    #[doc(hidden)]
+    SetByAnother {
+        key: LabelKey,
+        loser: Source,
+        values: Box<[LabelValue; 2]>,
+    },
+    /// An initial key loses to a source that keeps the key in place.
+    #[doc(hidden)]
+    KeptInPlace {
+        field: Field,
+        key: LabelKey,
+        winner: Source,
+        loser: Source,
+    },
+    /// A taint loses to a stronger policy's `absentTaints`.
+    #[doc(hidden)]
+    KeptOff {
+        taint: TaintId,
+        winner: Source,
+        loser: Source,
+    },
+    /// `absentTaints` loses to a stronger source of the taint.
+    #[doc(hidden)]
+    NotKeptOff {
+        taint: TaintId,
+        winner: Source,
+        loser: Source,
     },
     Refused {
         field: Field,
@@ -150,8 +190,19 @@ pub enum Issue {
         policy: PolicyRef,
         roles: Vec<LabelKey>,
     },
+    #[doc(hidden)]
+    NotAKeyToIgnore(String),
+    /// How many keys of the `ignore` annotation count.
+    #[doc(hidden)]
+    TooManyIgnored(usize),
     Stray(LabelKey),
 
+    /// The key is in the Machine's `ignore` annotation. `giver` would have it otherwise.
+    #[doc(hidden)]
+    Ignored {
+        key: LabelKey,
+        giver: Option<Source>,
+    },
     Kept {
         field: Field,
         key: LabelKey,
@@ -167,6 +218,19 @@ pub enum Issue {
         value: String,
         place: String,
     },
+    /// As `AutoscalerHint`, where there is no place to correct it.
+    #[doc(hidden)]
+    MagnumsHint {
+        annotation: LabelKey,
+        value: String,
+    },
+    #[doc(hidden)]
+    HintContested {
+        annotation: LabelKey,
+        keeper: HintKeeper,
+    },
+    #[doc(hidden)]
+    HintNotWritten(HintTrouble),
     /// Nodes of the Cluster are held at the gate, and no Machine or pool has them.
     UnclaimedAtGate {
         count: u32,
@@ -192,15 +256,26 @@ impl Issue {
 
     pub fn class(&self) -> Class {
         match self {
-            Self::Conflict { .. } => Class::Conflict,
-            Self::Refused { .. } | Self::AmbiguousRole { .. } => Class::Refusal,
+            Self::Conflict { .. }
+            | Self::SetByAnother { .. }
+            | Self::KeptInPlace { .. }
+            | Self::KeptOff { .. }
+            | Self::NotKeptOff { .. } => Class::Conflict,
+            Self::Refused { .. }
+            | Self::AmbiguousRole { .. }
+            | Self::NotAKeyToIgnore(_)
+            | Self::TooManyIgnored(_) => Class::Refusal,
             Self::Stray(_) => Class::Stray,
             Self::Kept { .. }
+            | Self::Ignored { .. }
             | Self::Held(_)
             | Self::CurrentOnlyInTemplate(_)
             | Self::Stranded
             | Self::TooManyDryRuns
             | Self::UnclaimedAtGate { .. }
+            | Self::MagnumsHint { .. }
+            | Self::HintContested { .. }
+            | Self::HintNotWritten(_)
             | Self::AutoscalerHint { .. } => Class::Warning,
             _ => Class::Obstacle,
         }
@@ -222,7 +297,7 @@ impl Issue {
                 LinkFaultKind::NodeUnreadable => Reason::UnreadableNode,
             },
             Self::UnreadableInput { .. } => Reason::UnreadableInput,
-            Self::UnreadableRecord(_) => Reason::UnreadableRecord,
+            Self::UnreadableRecord(_) | Self::UnreadableReceipt(_) => Reason::UnreadableRecord,
             Self::AmbiguousProviderId => Reason::AmbiguousProviderId,
             Self::Contested { .. } => Reason::Contested,
             Self::WriteFailed { resource: Resource::Machine, .. } => Reason::MachineWriteFailed,
@@ -240,7 +315,14 @@ impl Issue {
             Self::UnclaimedAtGate { .. } => Reason::UnclaimedAtGate,
             Self::Syncing => Reason::Syncing,
             Self::HeadStart => Reason::CoreHeadStart,
-            Self::Conflict { .. } => Reason::Outranked,
+            Self::AwaitsAnnotation { .. } => Reason::AwaitsAnnotation,
+            Self::Conflict { .. }
+            | Self::KeptInPlace { .. }
+            | Self::KeptOff { .. }
+            | Self::NotKeptOff { .. } => Reason::Outranked,
+            Self::SetByAnother { .. } => Reason::SetByAnother,
+            Self::NotAKeyToIgnore(_) | Self::TooManyIgnored(_) => Reason::Invalid,
+            Self::Ignored { .. } => Reason::Ignored,
             Self::Refused { cause, .. } => cause.reason_code(),
             Self::AmbiguousRole { .. } => Reason::AmbiguousRole,
             Self::Stray(_) => Reason::Stray,
@@ -248,7 +330,9 @@ impl Issue {
             Self::Kept { .. } => Reason::Kept,
             Self::Held(_) => Reason::HeldForCurrentTemplate,
             Self::CurrentOnlyInTemplate(_) => Reason::CurrentTemplateOnlyIgnored,
-            Self::AutoscalerHint { .. } => Reason::AutoscalerHint,
+            Self::AutoscalerHint { .. } | Self::MagnumsHint { .. } => Reason::AutoscalerHint,
+            Self::HintContested { .. } => Reason::HintContested,
+            Self::HintNotWritten(_) => Reason::HintNotWritten,
         }
     }
 
@@ -262,7 +346,15 @@ impl Issue {
             | Self::NotCopied { key, .. }
             | Self::Conflict { key, .. }
             | Self::Kept { key, .. }
+            | Self::AwaitsAnnotation { label: key, .. }
+            | Self::SetByAnother { key, .. }
+            | Self::KeptInPlace { key, .. }
+            | Self::KeptOff { taint: TaintId { key, .. }, .. }
+            | Self::NotKeptOff { taint: TaintId { key, .. }, .. }
+            | Self::Ignored { key, .. }
             | Self::AutoscalerHint { annotation: key, .. }
+            | Self::MagnumsHint { annotation: key, .. }
+            | Self::HintContested { annotation: key, .. }
             | Self::StrandedWithout(key)
             | Self::Undelivered(key)
             | Self::Stray(key)
@@ -282,8 +374,21 @@ impl Issue {
             | Self::HeldByBudget { field, .. }
             | Self::NotCopied { field, .. }
             | Self::Conflict { field, .. }
+            | Self::KeptInPlace { field, .. }
             | Self::Kept { field, .. } => *field,
+            Self::KeptOff { .. } | Self::NotKeptOff { .. } => Field::Taint,
             _ => Field::Label,
+        }
+    }
+
+    /// The annotation of an autoscaler hint that is wrong, and the value that it should have.
+    #[doc(hidden)]
+    pub fn right_hint(&self) -> Option<(&LabelKey, &str)> {
+        match self {
+            Self::AutoscalerHint { annotation, value, .. } | Self::MagnumsHint { annotation, value } => {
+                Some((annotation, value))
+            }
+            _ => None,
         }
     }
 

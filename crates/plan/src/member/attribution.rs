@@ -3,10 +3,11 @@
 use capi_label_sync_api::record::{Entry, Record};
 use capi_label_sync_api::report::SourceKind;
 use capi_label_sync_api::view::Node;
-use capi_label_sync_api::{LabelKey, TaintId};
+use capi_label_sync_api::{LabelKey, TaintId, names};
 
 use super::step::Plan;
-use crate::{Edit, GroupPlan, KeyChange, NodeKey, Source};
+use crate::group::Offers;
+use crate::{Edit, Field, GroupPlan, KeyChange, NodeKey, Source};
 
 /// What a plan was made from, and the plan.
 #[derive(Clone, Copy)]
@@ -18,12 +19,22 @@ pub struct Attribution<'a> {
     pub plan: &'a Plan,
 }
 
-impl Attribution<'_> {
-    /// `None` for an edit of the Machine, of core's list or of the startup gate.
+impl<'a> Attribution<'a> {
+    pub(crate) fn offers(&self) -> &'a Offers {
+        self.plan.offers(self.group)
+    }
+
+    /// `None` for an edit of the Machine, of core's list, of the receipt or of the startup gate.
     pub fn change(&self, edit: &Edit) -> Option<KeyChange> {
         let (key, new) = match edit {
             Edit::Untaint(id) if *id == TaintId::gate() => return None,
-            Edit::Untaint(id) if !self.record.taints.contains_key(id) => {
+            Edit::Annotation(key, _) if *key == names::RECEIPT => return None,
+            Edit::Taint(taint, None) if self.offers().initial_taints.contains_key(&taint.id()) => {
+                (NodeKey::InitialTaint(taint.id()), Some(taint.value.as_str()))
+            }
+            Edit::Untaint(id)
+                if !self.record.taints.contains_key(id) && !self.offers().absent_taints.contains_key(id) =>
+            {
                 (NodeKey::RestartTaint(id.clone()), None)
             }
             _ => edit.on_node()?,
@@ -43,28 +54,35 @@ impl Attribution<'_> {
     }
 
     fn giver(&self, key: &NodeKey) -> Option<Source> {
-        let offers = &self.group.offers;
+        let offers = self.offers();
         match key {
-            NodeKey::Label(key) => self.plan.labels.get(key)?.source.clone(),
+            NodeKey::Label(key) | NodeKey::InitialLabel(key) => match self.plan.labels.get(key) {
+                Some(verdict) => verdict.source.clone(),
+                None => Some(offers.initial_labels.get(key)?.source.clone()),
+            },
             NodeKey::Annotation(key) => Some(offers.annotations.get(key)?.source.clone()),
-            NodeKey::Taint(id) => Some(offers.taints.get(id)?.source.clone()),
+            NodeKey::Taint(id) | NodeKey::AbsentTaint(id) => {
+                offers.taints.get(id).map(|offer| &offer.source).or(offers.absent_taints.get(id)).cloned()
+            }
+            NodeKey::InitialTaint(id) => Some(offers.initial_taints.get(id)?.source.clone()),
             NodeKey::RestartTaint(id) => Some(offers.restart_taints.get(id)?.source.clone()),
         }
     }
 
     fn recorded(&self, key: &NodeKey) -> Option<Source> {
-        let (key, entry) = match key {
-            NodeKey::Label(key) => (key, self.record.labels.get(key)?),
-            NodeKey::Annotation(key) => (key, self.record.annotations.get(key)?),
-            NodeKey::Taint(id) => (&id.key, self.record.taints.get(id)?),
-            NodeKey::RestartTaint(id) => (&id.key, self.record.restart_taints.get(id)?),
-        };
-        self.behind(key, entry)
+        let record = self.record;
+        match key {
+            NodeKey::Label(key) => self.behind((Field::Label, key), record.labels.get(key)?),
+            NodeKey::Annotation(key) => self.behind((Field::Annotation, key), record.annotations.get(key)?),
+            NodeKey::Taint(id) => self.behind((Field::Taint, &id.key), record.taints.get(id)?),
+            NodeKey::RestartTaint(id) => self.behind((Field::Taint, &id.key), record.restart_taints.get(id)?),
+            NodeKey::InitialLabel(_) | NodeKey::InitialTaint(_) | NodeKey::AbsentTaint(_) => None,
+        }
     }
 
     /// A group's label that falls out of scope goes for want of the policy that included it.
-    fn behind(&self, key: &LabelKey, entry: &Entry) -> Option<Source> {
-        if let Some(policy) = self.group.policy_behind(key, entry) {
+    fn behind(&self, place: (Field, &LabelKey), entry: &Entry) -> Option<Source> {
+        if let Some(policy) = self.group.policy_behind(place, entry) {
             return Some(Source::Policy(policy.clone()));
         }
         match entry.from {

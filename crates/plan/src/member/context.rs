@@ -6,7 +6,7 @@ use capi_label_sync_api::{ProviderId, TaintId};
 use jiff::Timestamp;
 
 use crate::budget::Brakes;
-use crate::{Contests, Deletions, Denials, HeadStart, Issue, LabelClock};
+use crate::{Contests, Deletions, Denials, HeadStart, Issue, LabelClock, Listings};
 
 /// The time, and what the caller remembers.
 #[derive(Clone, Copy, Debug)]
@@ -56,6 +56,12 @@ pub struct Context<'a> {
     /// When the member was first seen to have a providerID.
     #[doc(hidden)]
     pub first_seen_provided: Option<Timestamp>,
+    /// When the Node that it has now was first seen.
+    #[doc(hidden)]
+    pub node_first_seen: Option<Timestamp>,
+    /// `None` gives no Node an initial taint.
+    #[doc(hidden)]
+    pub listings: Option<&'a Listings>,
     /// `None` when no budget is over the group.
     #[doc(hidden)]
     pub brakes: Option<&'a Brakes<'a>>,
@@ -88,6 +94,8 @@ impl<'a> Context<'a> {
             near_miss: None,
             node_last_seen: None,
             first_seen_provided: None,
+            node_first_seen: None,
+            listings: None,
             brakes: None,
         }
     }

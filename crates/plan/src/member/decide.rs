@@ -13,7 +13,7 @@ use super::scene::{MAX_KEYS_FROM_NODE, Scene};
 use super::step::Verdict;
 use crate::group::Offer;
 use crate::head_start::after;
-use crate::refusal::forbidden;
+use crate::refusal::{forbidden, is_cloud_label};
 use crate::{Field, Issue, Kept, Refusal, Source, precedence};
 
 pub(super) type Decisions = BTreeMap<LabelKey, Decision>;
@@ -45,6 +45,14 @@ pub(super) enum Fate {
 }
 
 impl Decision {
+    /// Whether its Node is left as it is, whatever becomes of the Machine.
+    pub(super) fn spares_node(&self, scene: &Scene<'_>, key: &LabelKey) -> bool {
+        match self.fate {
+            Fate::Give(_) | Fate::Follow(_) => scene.anothers_value(key).is_some(),
+            _ => scene.stays_on_node(key),
+        }
+    }
+
     pub(super) fn verdict(self) -> Verdict {
         let value = match self.fate {
             Fate::Give(value) | Fate::Follow(value) => Some(value),
@@ -55,7 +63,7 @@ impl Decision {
 }
 
 pub(super) fn labels(scene: &Scene<'_>, draft: &mut Draft<'_>) -> Decisions {
-    let mut keys: BTreeSet<&LabelKey> = scene.group.offers.labels.keys().collect();
+    let mut keys: BTreeSet<&LabelKey> = scene.offers.labels.keys().collect();
     keys.extend(scene.group.template().keys().chain(scene.record.labels.keys()));
     if let Some(machine) = scene.machine {
         keys.extend(machine.meta.labels.keys());
@@ -64,17 +72,26 @@ pub(super) fn labels(scene: &Scene<'_>, draft: &mut Draft<'_>) -> Decisions {
         keys.extend(only_listed.take(MAX_KEYS_FROM_NODE).collect::<Vec<_>>());
     }
     refuse_machines_own(scene, draft);
-    let allowed =
-        keys.into_iter().filter(|key| forbidden(Field::Label, key, scene.is_control_plane()).is_none());
+    // A cloud label that is no longer allowed is still taken back.
+    let was_allowed = |key: &LabelKey| is_cloud_label(key) && scene.record.labels.contains_key(key);
+    let allowed = keys.into_iter().filter(|key| refusal(scene, key).is_none() || was_allowed(key));
     allowed.filter_map(|key| Some((key.clone(), Label::new(scene, key).decide(draft)?))).collect()
+}
+
+fn refusal(scene: &Scene<'_>, key: &LabelKey) -> Option<Refusal> {
+    if is_cloud_label(key) {
+        return scene.group.forbids_label(key);
+    }
+    forbidden(Field::Label, key, scene.is_control_plane())
 }
 
 /// A template's refused keys are told of for the group as a whole.
 fn refuse_machines_own(scene: &Scene<'_>, draft: &mut Draft<'_>) {
     let Some(machine) = scene.machine else { return };
     for key in machine.meta.labels.keys() {
-        if let Some(cause) = forbidden(Field::Label, key, scene.is_control_plane())
+        if let Some(cause) = refusal(scene, key)
             && scene.group.in_scope(key)
+            && !machine.claimed_labels.contains(key)
             && !scene.group.template_has(scene.machine, key)
         {
             draft.note(Issue::refused(Field::Label, key.as_str(), Source::Machine, cause));
@@ -106,8 +123,8 @@ impl<'a> Label<'a> {
     }
 
     fn entry(&self, source: &Source, claimed: bool) -> Entry {
-        let group = self.scene.group;
-        let mut entry = group.entry((Field::Label, self.key), source, group.scoped_by(self.key));
+        let scene = self.scene;
+        let mut entry = scene.entry((Field::Label, self.key), source, scene.group.scoped_by(self.key));
         entry.claimed = claimed && self.scene.machine.is_some();
         entry
     }
@@ -131,10 +148,10 @@ impl<'a> Label<'a> {
 
     fn decide(&self, draft: &mut Draft<'_>) -> Option<Decision> {
         let group = self.scene.group;
-        if !group.in_scope(self.key) {
+        if !group.carries(self.key) {
             return self.unwanted(draft);
         }
-        let offer = group.offers.labels.get(self.key);
+        let offer = self.scene.offers.labels.get(self.key);
         let is_machines_own = self.on_machine.is_some() && !self.is_claimed();
         let sources = [
             self.is_templates().then_some(SourceKind::Template),
@@ -219,13 +236,14 @@ impl<'a> Label<'a> {
 
     fn by_offer(&self, offer: &Offer<LabelValue>, draft: &mut Draft<'_>) -> Decision {
         let group = self.scene.group;
-        if let Some(why) = self.old.as_ref().and_then(|entry| group.keeps_from(entry, &offer.source)) {
+        let place = (Field::Label, self.key);
+        if let Some(why) = self.old.as_ref().and_then(|entry| group.keeps_from(place, entry, &offer.source)) {
             return self.keep(why, draft);
         }
         let is_a_change = self.last_given().is_none_or(|value| *value != offer.value);
         if is_a_change
             && let Some(old) = &self.old
-            && missing::holds_back(self.scene, self.key, old, &offer.source, draft)
+            && missing::holds_back(self.scene, place, old, &offer.source, draft)
         {
             return self.as_it_is(old.clone());
         }
@@ -319,14 +337,21 @@ impl<'a> Label<'a> {
                 is_listed && key.in_default_domain() && !crate::refusal::is_control_plane_role(key);
             return is_cores.then_some(Decision { source: None, fate: Fate::Withdraw, entry: None });
         };
+        // Only taking an ignored label off the Machine takes it off the Node.
+        let is_ignored = scene.offers.ignored.contains(key);
+        if is_ignored && self.on_machine.is_some() {
+            return Some(Decision { source: None, fate: Fate::Disown, entry: None });
+        }
         // Where the Machine is the source and has lost the key, there is nothing to be unsure of.
-        let is_moot = scene.machine.is_some() && self.on_machine.is_none() && old.from == SourceKind::Machine;
+        let is_moot = scene.machine.is_some()
+            && self.on_machine.is_none()
+            && (old.from == SourceKind::Machine || is_ignored);
         if let Some(why) =
             scene.group.keeps(Field::Label, key, old).filter(|why| !is_moot || *why == Kept::ControlPlaneRole)
         {
             return Some(self.keep(why, draft));
         }
-        let missing = if is_moot { None } else { missing::unwanted(scene, key, old, draft) };
+        let missing = if is_moot { None } else { missing::unwanted(scene, (Field::Label, key), old, draft) };
         match missing {
             Some(Missing::Kept(entry)) => return Some(self.as_it_is(entry)),
             Some(Missing::Disowned) => {
@@ -347,7 +372,8 @@ impl<'a> Label<'a> {
         if fate == Fate::Withdraw && is_listed && self.on_machine.is_some() {
             return None;
         }
-        let is_done = fate == Fate::Withdraw && scene.node.is_clean(|node| node.labels.contains_key(key));
+        let is_clean = scene.node.is_clean(|node| node.labels.contains_key(key)) || scene.stays_on_node(key);
+        let is_done = fate == Fate::Withdraw && is_clean;
         if is_done && !is_listed {
             return None;
         }

@@ -185,6 +185,21 @@ impl<'a> Draft<'a> {
         }
     }
 
+    /// The receipt, for edits that are going. They never go without it.
+    pub(super) fn write_receipt(&mut self, edit: Edit) {
+        self.ready.push(edit);
+    }
+
+    /// The Node edits that go now.
+    pub(super) fn ready(&self) -> &[Edit] {
+        &self.ready
+    }
+
+    /// Takes edits out of the write again. What they wait for holds the gate, or doesn't. Says whether there were any.
+    pub(super) fn put_off(&mut self, is_it: impl Fn(&Edit) -> bool) -> bool {
+        self.ready.extract_if(.., |edit| is_it(edit)).count() > 0
+    }
+
     /// A removal that has not been confirmed yet. Says whether it goes.
     pub(super) fn remove_or_hold_gate(&mut self, edit: Edit) -> bool {
         if self.proceed_or_ask_to_confirm() {

@@ -2,9 +2,11 @@
 
 use std::fmt::Display;
 
+use capi_label_sync_api::record::PolicyRef;
 use capi_label_sync_api::view::{CoreExtras, Machine, Node};
 use capi_label_sync_api::{LabelKey, LabelValue, TaintId, names};
 
+use crate::group::Offers;
 use crate::head_start::{core_copies_annotation, core_lists};
 use crate::{Field, GroupPlan};
 
@@ -18,6 +20,16 @@ pub(crate) trait Extra: Ord + Clone + Display {
     fn on<'a>(&self, node: &'a Node) -> Option<&'a str>;
     /// Its value in a Machine or a template, if core carries it from there to the Node.
     fn carried<'a>(&self, from: &'a CoreExtras, node: Option<&Node>) -> Option<&'a str>;
+
+    /// The policy whose `includeAnnotations` has it.
+    fn included_by<'a>(&self, _: &'a GroupPlan) -> Option<&'a PolicyRef> {
+        None
+    }
+
+    /// Whether a policy's `absentTaints` has it.
+    fn is_kept_off(&self, _: &Offers) -> bool {
+        false
+    }
 
     /// The value that core keeps on the Node, and would put back.
     fn cores_value<'a>(&self, machine: Option<&'a Machine>, node: Option<&Node>) -> Option<&'a str> {
@@ -51,6 +63,10 @@ impl Extra for LabelKey {
         let value = from.annotations.get(self)?;
         core_copies_annotation(node, self).then_some(value.as_str())
     }
+
+    fn included_by<'a>(&self, group: &'a GroupPlan) -> Option<&'a PolicyRef> {
+        group.annotation_included_by(self)
+    }
 }
 
 impl Extra for TaintId {
@@ -68,5 +84,9 @@ impl Extra for TaintId {
     /// Not by the Node's list, or a kubelet could keep a taint off by listing it.
     fn carried<'a>(&self, from: &'a CoreExtras, _: Option<&Node>) -> Option<&'a str> {
         from.taints.get(self).map(LabelValue::as_str)
+    }
+
+    fn is_kept_off(&self, offers: &Offers) -> bool {
+        offers.absent_taints.contains_key(self)
     }
 }

@@ -1,22 +1,24 @@
-//! The edits of annotations, taints and restart taints. Ours come only from policies, and go straight to the Node.
+//! The edits of annotations, taints and restart taints. Ours go straight to the Node.
 
 use std::time::Duration;
 
 use capi_label_sync_api::view::Node;
-use capi_label_sync_api::{LabelKey, LabelValue, Taint, TaintId};
+use capi_label_sync_api::{LabelKey, LabelValue, TaintId};
 
 use super::draft::Draft;
 use super::extra::Extra;
 use super::hold;
 use super::ledger::Book;
 use super::scene::Scene;
+use crate::group::taint;
 use crate::head_start::after;
-use crate::{Edit, Issue};
+use crate::{Edit, Field, Issue, Kept};
 
 pub(super) fn plan(scene: &Scene<'_>, draft: &mut Draft<'_>) {
     annotations(scene, draft);
     taints(scene, draft);
     restart_taints(scene, draft);
+    absent_taints(scene, draft);
 }
 
 /// Whether core has had its chance to remove a key that the Machine has lost. It would take our value with it.
@@ -41,7 +43,7 @@ fn set(id: &impl Extra, edit: Edit, is_recorded: bool, scene: &Scene<'_>, draft:
 
 fn annotations(scene: &Scene<'_>, draft: &mut Draft<'_>) {
     let book = Book {
-        offers: &scene.group.offers.annotations,
+        offers: &scene.offers.annotations,
         stored: &scene.record.annotations,
         text_of: String::as_str,
         may_be_left: true,
@@ -64,16 +66,14 @@ fn annotations(scene: &Scene<'_>, draft: &mut Draft<'_>) {
 
 fn taints(scene: &Scene<'_>, draft: &mut Draft<'_>) {
     let book = Book {
-        offers: &scene.group.offers.taints,
+        offers: &scene.offers.taints,
         stored: &scene.record.taints,
         text_of: LabelValue::as_str,
         may_be_left: true,
         is_on: &|node, id: &TaintId| id.on(node).is_some(),
     };
     let edit = |id: &TaintId, value: Option<&LabelValue>| match value {
-        Some(value) => {
-            Edit::Taint(Taint { key: id.key.clone(), value: value.clone(), effect: id.effect }, None)
-        }
+        Some(value) => Edit::Taint(taint(id, value), None),
         None => Edit::Untaint(id.clone()),
     };
     let mut ledger = book.sort(scene, draft);
@@ -90,10 +90,27 @@ fn taints(scene: &Scene<'_>, draft: &mut Draft<'_>) {
     }
 }
 
+/// One that the record has is its ledger's to take back. A policy that can't be read may outrank any of them.
+fn absent_taints(scene: &Scene<'_>, draft: &mut Draft<'_>) {
+    let Some(node) = scene.node.node() else { return };
+    for id in scene.offers.absent_taints.keys().filter(|id| node.taint(id).is_some()) {
+        let edit = Edit::Untaint(id.clone());
+        let is_recorded = scene.record.taints.contains_key(id) || draft.plan.goal.contains(&edit);
+        if is_recorded || id.cores_value(scene.machine, None).is_some() {
+            continue;
+        }
+        if !scene.group.inputs.unreadable.is_empty() {
+            draft.note(Issue::Kept { field: Field::Taint, key: id.key.clone(), why: Kept::UnknownInput });
+        } else if hold::proceed_on_node(scene, &edit, draft) {
+            draft.remove_or_hold_gate(edit);
+        }
+    }
+}
+
 /// A restart taint carries `timeAdded`. That tells it from one that the kubelet registered with or an
 /// administrator set, times the hold across our own restarts, and is out of a kubelet's reach.
 fn restart_taints(scene: &Scene<'_>, draft: &mut Draft<'_>) {
-    let offers = &scene.group.offers;
+    let offers = scene.offers;
     let is_on = |node: &Node, id: &TaintId| {
         node.taint(id).is_some_and(|taint| taint.time_added.is_some()) && !offers.taints.contains_key(id)
     };

@@ -1,8 +1,10 @@
-//! The annotations and taints that a member has to do with, and from where, for a reader who asks.
+//! The annotations, taints and initial labels that a member has to do with, and from where, for a reader who asks.
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use capi_label_sync_api::receipt::Receipt;
 use capi_label_sync_api::record::{Entry, PolicyRef, Record};
+use capi_label_sync_api::report::KeyUse;
 use capi_label_sync_api::view::{Machine, Node};
 use capi_label_sync_api::{Effect, LabelKey, LabelValue, TaintId};
 
@@ -18,6 +20,8 @@ pub struct Given {
     pub effect: Option<Effect>,
     /// It is on a Node only after a reboot.
     pub on_restart: bool,
+    /// For an initial label or taint, and for a taint that is kept off.
+    pub key_use: Option<KeyUse>,
     /// `None`, like `source`, when only the record still has it.
     pub value: Option<String>,
     pub source: Option<Source>,
@@ -26,8 +30,20 @@ pub struct Given {
 }
 
 impl Given {
-    /// With no value known, any counts.
-    pub fn is_on(&self, node: &Node) -> bool {
+    /// Whether the Node is as this asks. With no value known, any counts. An initial key counts once it has been
+    /// there.
+    pub fn is_met_by(&self, node: &Node) -> bool {
+        let id = self.effect.map(|effect| TaintId { key: self.key.clone(), effect });
+        let receipt = || Receipt::of(node).unwrap_or_default();
+        match (self.key_use, id) {
+            (Some(KeyUse::Absent), Some(id)) => node.taint(&id).is_none(),
+            (Some(KeyUse::Initial), Some(id)) => receipt().initial_taints.contains(&id),
+            (Some(KeyUse::Initial), None) => receipt().initial_labels.contains(&self.key),
+            _ => self.is_on(node),
+        }
+    }
+
+    fn is_on(&self, node: &Node) -> bool {
         let found = match self.effect {
             Some(effect) => TaintId { key: self.key.clone(), effect }.on(node),
             None => self.key.on(node),
@@ -60,6 +76,7 @@ fn winners<'a, K: Extra, V>(
                 key: id.key().clone(),
                 effect: None,
                 on_restart: false,
+                key_use: None,
                 value,
                 source,
                 recorded_policy,
@@ -76,7 +93,8 @@ pub fn given_extras(
     node: Option<&Node>,
     record: &Record,
 ) -> Vec<Given> {
-    let offers = &group.offers;
+    let own = group.offers_to(machine);
+    let offers = own.as_ref().unwrap_or(&group.offers);
     let core = machine.map(|machine| &machine.core_extras);
     let member = (machine, node);
     let annotations = winners(
@@ -108,5 +126,18 @@ pub fn given_extras(
             ..given
         }));
     }
+    all.extend(offers.other_keys().filter_map(|(key, value, source)| {
+        let (_, name, effect) = key.parts();
+        Some(Given {
+            field: if effect.is_some() { Field::Taint } else { Field::Label },
+            key: name.clone(),
+            effect,
+            on_restart: false,
+            key_use: Some(key.key_use()?),
+            value: value.map(ToString::to_string),
+            source: Some(source.clone()),
+            recorded_policy: None,
+        })
+    }));
     all
 }

@@ -95,7 +95,7 @@ pub(super) fn labels<'a>(
     if scene.context.brakes.is_none() {
         return for_now;
     }
-    for (key, decision) in decisions {
+    for (key, decision) in decisions.iter().filter(|(key, decision)| !decision.spares_node(scene, key)) {
         draft.plan.passing.extend(escaped(scene, key));
         let new = match &decision.fate {
             Fate::Give(value) | Fate::Follow(value) => Some(value),

@@ -9,7 +9,7 @@ use super::draft::Draft;
 use super::hold;
 use super::scene::{MAX_KEYS_FROM_NODE, Scene};
 use crate::head_start::{after, core_copies};
-use crate::refusal::{forbidden, is_control_plane_role};
+use crate::refusal::{forbidden, is_cloud_label, is_control_plane_role};
 use crate::{Edit, Field, HeadStart, Issue, Source};
 
 /// A kubelet chooses how many labels its Node has.
@@ -18,6 +18,16 @@ const MAX_REPORTED_STRAYS: usize = 20;
 pub(super) fn plan(scene: &Scene<'_>, decisions: &Decisions, draft: &mut Draft<'_>) {
     let Some(node) = scene.node.node() else { return };
     for (key, decision) in decisions {
+        if is_cloud_label(key)
+            && let Err(cause) = scene.receipt
+        {
+            draft.out_of_sync_holding_gate(Issue::UnreadableReceipt(cause));
+            continue;
+        }
+        if decision.spares_node(scene, key) {
+            note_conflict(scene, key, decision, draft);
+            continue;
+        }
         let differs = scene.machine.is_some() && scene.on_machine(key) != node.labels.get(key);
         draft.plan.sides_differ |= differs && decision.fate != Fate::Leave;
         let label =
@@ -33,11 +43,22 @@ pub(super) fn plan(scene: &Scene<'_>, decisions: &Decisions, draft: &mut Draft<'
     }
 }
 
+fn note_conflict(scene: &Scene<'_>, key: &LabelKey, decision: &Decision, draft: &mut Draft<'_>) {
+    if let (Fate::Give(wanted) | Fate::Follow(wanted), Some(loser)) = (&decision.fate, &decision.source)
+        && let Some(on_node) = scene.anothers_value(key).filter(|on_node| *on_node != wanted)
+    {
+        let values = Box::new([on_node.clone(), wanted.clone()]);
+        draft.note(Issue::SetByAnother { key: key.clone(), loser: loser.clone(), values });
+    }
+}
+
 pub(super) fn strays(scene: &Scene<'_>, decisions: &Decisions, draft: &mut Draft<'_>) {
     let Some(node) = scene.node.node() else { return };
     let is_stray = |key: &&LabelKey| {
         !decisions.contains_key(*key)
             && scene.group.in_scope(key)
+            && !scene.offers.initial_labels.contains_key(*key)
+            && !scene.offers.ignored.contains(*key)
             && !node.core_list.contains(*key)
             && !scene.group.selector_keys.contains_key(*key)
             && forbidden(Field::Label, key, false).is_none()
@@ -100,7 +121,7 @@ impl NodeLabel<'_> {
         }
         let write = |draft: &mut Draft<'_>| {
             let goes = draft.write_or_hold_gate(edit(wanted));
-            if goes && is_recorded && on_node.is_some() {
+            if goes && is_recorded && on_node.is_some() && !is_cloud_label(key) {
                 draft.plan.unconditional.edits.push(edit(wanted));
             }
             goes
@@ -191,7 +212,8 @@ impl NodeLabel<'_> {
             return;
         }
         draft.plan.overrides_core |= self.core_copies;
-        if entry.is_some() {
+        // A cloud label is ours to remove only while it has our value.
+        if entry.is_some() && !is_cloud_label(key) {
             draft.plan.unconditional.edits.push(edit);
         }
         if self.is_listed() {

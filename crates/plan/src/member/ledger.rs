@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use capi_label_sync_api::record::Entry;
+use capi_label_sync_api::report::SourceKind;
 use capi_label_sync_api::view::Node;
 
 use super::draft::Draft;
@@ -11,7 +12,7 @@ use super::missing::{self, Missing};
 use super::scene::Scene;
 use crate::group::Offer;
 use crate::refusal::forbidden;
-use crate::{Issue, Refusal, Source};
+use crate::{Issue, Kept, Refusal, Source};
 
 pub(super) struct Ledger<'a, K, V> {
     /// Each with whether the record has it yet. Until it does, it stays off the Node.
@@ -31,6 +32,12 @@ pub(super) struct Book<'a, K, V> {
     pub is_on: &'a dyn Fn(&Node, &K) -> bool,
 }
 
+/// For an annotation that the Machine itself gave.
+fn has_left_machine(id: &impl Extra, entry: &Entry, scene: &Scene<'_>) -> bool {
+    entry.from == SourceKind::Machine
+        && scene.machine.is_some_and(|machine| !machine.core_extras.annotations.contains_key(id.key()))
+}
+
 impl<'a, K: Extra, V> Book<'a, K, V> {
     pub(super) fn sort(&self, scene: &Scene<'_>, draft: &mut Draft<'_>) -> Ledger<'a, K, V> {
         let mut ledger = Ledger { wanted: Vec::new(), unwanted: Vec::new(), record: BTreeMap::new() };
@@ -46,7 +53,7 @@ impl<'a, K: Extra, V> Book<'a, K, V> {
             if ledger.record.contains_key(id) {
                 continue;
             }
-            let entry = scene.group.entry((K::FIELD, id.key()), &offer.source, None);
+            let entry = scene.entry((K::FIELD, id.key()), &offer.source, id.included_by(scene.group));
             let is_recorded = self.stored.contains_key(id);
             if self.yields_to_core(id, offer, scene, draft) {
                 ledger.record.extend(is_recorded.then(|| (id.clone(), entry)));
@@ -73,13 +80,13 @@ impl<'a, K: Extra, V> Book<'a, K, V> {
         scene: &Scene<'_>,
         draft: &mut Draft<'_>,
     ) -> bool {
-        if let Some(why) = scene.group.keeps_from(entry, &offer.source) {
+        if let Some(why) = scene.group.keeps_from((K::FIELD, id.key()), entry, &offer.source) {
             draft.note(Issue::Kept { field: K::FIELD, key: id.key().clone(), why });
             return true;
         }
         let is_a_change =
             scene.node.node().and_then(|node| id.on(node)) != Some((self.text_of)(&offer.value));
-        is_a_change && missing::holds_back(scene, id.key(), entry, &offer.source, draft)
+        is_a_change && missing::holds_back(scene, (K::FIELD, id.key()), entry, &offer.source, draft)
     }
 
     /// Returns the entry that stays in the record.
@@ -91,11 +98,15 @@ impl<'a, K: Extra, V> Book<'a, K, V> {
         draft: &mut Draft<'_>,
     ) -> Option<Entry> {
         let node = scene.node.node();
-        if let Some(why) = scene.group.keeps(K::FIELD, id.key(), entry) {
+        if scene.offers.ignored.contains(id.key()) && !has_left_machine(id, entry, scene) {
+            return None;
+        }
+        let is_overruled = |why: &Kept| *why == Kept::ControlPlaneRole && id.is_kept_off(scene.offers);
+        if let Some(why) = scene.group.keeps(K::FIELD, id.key(), entry).filter(|why| !is_overruled(why)) {
             draft.note(Issue::Kept { field: K::FIELD, key: id.key().clone(), why });
             return Some(entry.clone());
         }
-        match missing::unwanted(scene, id.key(), entry, draft) {
+        match missing::unwanted(scene, (K::FIELD, id.key()), entry, draft) {
             Some(Missing::Kept(entry)) => return Some(entry),
             Some(Missing::Disowned) if self.may_be_left => return None,
             Some(Missing::Disowned) | None => {}
@@ -103,7 +114,7 @@ impl<'a, K: Extra, V> Book<'a, K, V> {
         if id.is_cores(scene.group, scene.machine, node) {
             // Core never lists an annotation that got there first, so removing that one day falls to us.
             let is_listed = node.is_some_and(|node| id.is_listed(node));
-            return (!is_listed).then(|| scene.group.entry((K::FIELD, id.key()), &Source::Template, None));
+            return (!is_listed).then(|| scene.entry((K::FIELD, id.key()), &Source::Template, None));
         }
         if scene.node.is_clean(|node| (self.is_on)(node, id)) {
             return None;

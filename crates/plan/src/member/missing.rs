@@ -2,11 +2,10 @@
 
 use capi_label_sync_api::LabelKey;
 use capi_label_sync_api::record::Entry;
-use capi_label_sync_api::report::SourceKind;
 
 use super::draft::Draft;
 use super::scene::Scene;
-use crate::{Issue, Source};
+use crate::{Field, Issue, Source};
 
 pub(super) enum Missing {
     /// The key stays as it is for now, with this entry.
@@ -16,8 +15,13 @@ pub(super) enum Missing {
 }
 
 /// Why an absent policy's key stays for now, if it does.
-fn wait_for(scene: &Scene<'_>, key: &LabelKey, entry: &Entry, draft: &mut Draft<'_>) -> Option<Issue> {
-    let policy = scene.group.absent_policy(key, entry)?;
+fn wait_for(
+    scene: &Scene<'_>,
+    place: (Field, &LabelKey),
+    entry: &Entry,
+    draft: &mut Draft<'_>,
+) -> Option<Issue> {
+    let policy = scene.group.absent_policy(place, entry)?;
     if scene.group.may_yet_come(entry) {
         return Some(scene.group.policy_missing(policy));
     }
@@ -35,13 +39,13 @@ fn with_last_word(scene: &Scene<'_>, entry: &Entry) -> Entry {
 /// For a key that no source wants. `None` when it is to be taken back as any other.
 pub(super) fn unwanted(
     scene: &Scene<'_>,
-    key: &LabelKey,
+    place: (Field, &LabelKey),
     entry: &Entry,
     draft: &mut Draft<'_>,
 ) -> Option<Missing> {
-    scene.group.absent_policy(key, entry)?;
+    scene.group.absent_policy(place, entry)?;
     let entry = with_last_word(scene, entry);
-    if let Some(issue) = wait_for(scene, key, &entry, draft) {
+    if let Some(issue) = wait_for(scene, place, &entry, draft) {
         draft.await_policy_holding_gate(issue);
         return Some(Missing::Kept(entry));
     }
@@ -56,15 +60,15 @@ pub(super) fn unwanted(
 /// coming holds back only what it is known to have outranked.
 pub(super) fn holds_back(
     scene: &Scene<'_>,
-    key: &LabelKey,
+    place: (Field, &LabelKey),
     entry: &Entry,
     taker: &Source,
     draft: &mut Draft<'_>,
 ) -> bool {
-    if taker.policy().is_none() || entry.from != SourceKind::Policy {
+    if taker.policy().is_none() {
         return false;
     }
-    match wait_for(scene, key, entry, draft) {
+    match wait_for(scene, place, entry, draft) {
         None => false,
         Some(Issue::PolicyMissing { .. }) if !entry.outranks => false,
         Some(issue) => {
@@ -76,10 +80,10 @@ pub(super) fn holds_back(
 
 /// Why a policy's role waits: the role that an absent policy gave is still there, and a Node has only one.
 pub(super) fn awaited_role(scene: &Scene<'_>, key: &LabelKey, draft: &mut Draft<'_>) -> Option<Issue> {
-    if !scene.group.offers.is_assigned_role(key) {
+    if !scene.offers.is_assigned_role(key) {
         return None;
     }
     let mut roles =
         scene.record.labels.iter().filter(|(other, _)| *other != key && other.domain() == key.domain());
-    roles.find_map(|(role, entry)| wait_for(scene, role, entry, draft))
+    roles.find_map(|(role, entry)| wait_for(scene, (Field::Label, role), entry, draft))
 }

@@ -1,8 +1,9 @@
 //! The plan for one member of a group: a Machine and its Node, or one Node of a pool without Machines.
 //!
 //! `next` runs the steps. `decide` says what should become of each label, and `machine` and `labels` turn that
-//! into the next write to each side. `ledger` and `extras` do the same for annotations and taints. `hold` keeps back
-//! what a budget has yet to let go. Every Node edit passes through `Draft`, which defers it or lets it go.
+//! into the next write to each side. `ledger` and `extras` do the same for annotations and taints, and `initial` for
+//! what is given once. `hold` keeps back what a budget has yet to let go. Every Node edit
+//! passes through `Draft`, which defers it or lets it go.
 
 mod attribution;
 mod context;
@@ -13,6 +14,7 @@ mod extras;
 mod given;
 mod hold;
 mod identity;
+mod initial;
 mod labels;
 mod ledger;
 mod machine;
@@ -20,10 +22,12 @@ mod missing;
 mod next;
 mod no_node;
 mod node_write;
+mod receipt;
 mod room;
 mod scene;
 mod step;
 mod take_back;
+mod together;
 mod trial;
 
 pub use self::attribution::Attribution;

@@ -3,10 +3,10 @@
 use super::context::Context;
 use super::draft::Draft;
 use super::identity::Member;
-use super::scene::Scene;
+use super::scene::Props;
 use super::step::Plan;
-use super::{decide, extras, hold, labels, machine, no_node};
-use crate::{GroupPlan, Issue, NodeLookup, digest};
+use super::{decide, extras, hold, initial, labels, machine, no_node, receipt, together};
+use crate::{GroupPlan, Issue, NodeLookup};
 
 /// The next safe writes for one member, and why the rest waits.
 pub fn plan(group: &GroupPlan, member: Member<'_>, node: NodeLookup<'_>, context: &Context<'_>) -> Plan {
@@ -14,13 +14,23 @@ pub fn plan(group: &GroupPlan, member: Member<'_>, node: NodeLookup<'_>, context
     let dated = context.record_of(machine).map(|record| group.dated(record, context.record_written(machine)));
     let record = dated.as_deref().map_err(|cause| *cause);
     let mut draft = Draft::new(context);
+    let props = Props::new(group, machine, node);
+    for issue in props.offers.iter().flat_map(|offers| &offers.issues) {
+        if !group.offers.issues.contains(issue) {
+            draft.note(issue.clone());
+        }
+    }
     if let Ok(record) = record {
-        let scene = Scene { group, machine, node, record, context };
+        let scene = props.scene(group, (machine, node), record, context);
         let decisions = decide::labels(&scene, &mut draft);
         extras::plan(&scene, &mut draft);
         let for_now = hold::labels(&scene, &decisions, &mut draft);
         labels::plan(&scene, &for_now, &mut draft);
         labels::strays(&scene, &for_now, &mut draft);
+        together::plan(&scene, &decisions, &mut draft);
+        if let Some(settled) = initial::plan(&scene, &decisions, &mut draft) {
+            receipt::plan(&scene, settled, &mut draft);
+        }
         machine::plan(&scene, &for_now, &mut draft);
         if scene.is_stranded() {
             draft.note(Issue::Stranded);
@@ -77,7 +87,8 @@ pub fn plan(group: &GroupPlan, member: Member<'_>, node: NodeLookup<'_>, context
     plan.outcome.hinted = node.node().and_then(|node| group.hinted_by_others(node, &plan.record));
     if let Some(machine) = machine {
         plan.outcome.outdated_fields = group.outdated_fields(machine).to_vec();
-        plan.outcome.digest = digest::of_machine(machine);
+        plan.outcome.digest = group.digest_of(machine);
     }
+    plan.offers = props.offers;
     plan
 }

@@ -1,8 +1,9 @@
-//! How a plan's Node write is sent after setbacks: whole or in part, and and on what condition.
+//! How a plan's Node write is sent after setbacks: whole or in part, and on what condition.
 
 use capi_label_sync_api::{LabelKey, TaintId};
 
 use super::step::Plan;
+use crate::refusal::is_cloud_label;
 use crate::{Edit, Issue, NodeChange};
 
 /// One lost race is chance. After this many, the Node is being kept on the move.
@@ -42,8 +43,10 @@ impl Plan {
         let fits = |edit: &&Edit| match edit {
             Edit::Annotation(_, Some(_)) | Edit::Listed(_, true) => false,
             // With neither the record nor core's list, nothing would ever remove it.
-            Edit::Label(key, Some(_)) => self.record.labels.contains_key(key),
+            Edit::Label(key, Some(_)) => self.record.labels.contains_key(key) && !is_cloud_label(key),
             Edit::Untaint(id) => *id != TaintId::gate(),
+            // An initial taint never goes without its receipt.
+            Edit::Taint(taint, None) => self.record.taints.contains_key(&taint.id()),
             _ => true,
         };
         NodeChange {

@@ -1,14 +1,15 @@
 //! What a plan says: the next step, and how the member stands.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use capi_label_sync_api::record::Record;
 use capi_label_sync_api::{LabelKey, LabelValue, Name, TaintId};
 use jiff::Timestamp;
 
 use crate::budget::Held;
-use crate::group::HintKey;
-use crate::{Class, Edit, Issue, MachineChange, NodeChange, Source};
+use crate::group::{HintKey, Offers};
+use crate::{Class, Edit, GroupPlan, Issue, MachineChange, NodeChange, Source};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -59,6 +60,14 @@ pub struct Plan {
     pub(crate) passing: Vec<Held>,
     /// A label that we look after is one thing on the Node and another on the Machine.
     pub(crate) sides_differ: bool,
+    /// What the member was offered, unless that is what its group is.
+    pub(crate) offers: Option<Arc<Offers>>,
+}
+
+impl Plan {
+    pub(crate) fn offers<'a>(&'a self, group: &'a GroupPlan) -> &'a Offers {
+        self.offers.as_deref().unwrap_or(&group.offers)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

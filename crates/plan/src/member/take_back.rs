@@ -7,9 +7,9 @@ use capi_label_sync_api::record::{Entry, PolicyRef, Record};
 use super::context::Context;
 use super::draft::Draft;
 use super::identity::Member;
-use super::scene::Scene;
+use super::scene::Props;
 use super::step::Plan;
-use super::{decide, extras, labels, machine};
+use super::{decide, extras, labels, machine, receipt};
 use crate::{Edit, GroupPlan, NodeLookup};
 
 /// The record with the policy's entries marked, or `None` if they all are.
@@ -30,7 +30,8 @@ pub fn take_back(
     record: &Record,
     context: &Context<'_>,
 ) -> Plan {
-    let scene = Scene { group, machine: member.machine(), node, record, context };
+    let props = Props::new(group, member.machine(), node);
+    let scene = props.scene(group, (member.machine(), node), record, context);
     let mut ordinary = Draft::new(context);
     let mut decisions = decide::labels(&scene, &mut ordinary);
     extras::plan(&scene, &mut ordinary);
@@ -60,6 +61,9 @@ pub fn take_back(
     }
     decisions.retain(|key, decision| is_released(record.labels.get(key)) && decision.source.is_none());
     labels::plan(&scene, &decisions, &mut draft);
+    if let Ok(stored) = scene.receipt {
+        receipt::plan(&scene, stored.clone(), &mut draft);
+    }
     machine::plan(&scene, &decisions, &mut draft);
     draft.finish_sparing_gate()
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use capi_label_sync_api::receipt::Receipt;
 use capi_label_sync_api::record::{PolicyRef, Record};
 use capi_label_sync_api::view::{Machine, Node};
 
@@ -40,6 +41,11 @@ fn recorded(record: &Record) -> impl Iterator<Item = NodeKey> {
     let annotations = record.annotations.keys().cloned().map(NodeKey::Annotation);
     let taints = record.taints.keys().chain(record.restart_taints.keys()).cloned().map(NodeKey::Taint);
     labels.chain(annotations).chain(taints)
+}
+
+fn initial(node: &Node) -> impl Iterator<Item = NodeKey> + use<> {
+    let Receipt { initial_labels, initial_taints, .. } = Receipt::of(node).unwrap_or_default();
+    initial_labels.into_iter().map(NodeKey::Label).chain(initial_taints.into_iter().map(NodeKey::Taint))
 }
 
 /// Waiting for core changes when a key goes, and not whether.
@@ -107,7 +113,8 @@ impl GroupPlan {
                     });
                     let claimed = machine.into_iter().flat_map(|it| &it.claimed_labels).cloned();
                     let in_record = context.record_of(machine).into_iter().flat_map(recorded);
-                    let forecast = copies.finish(in_record.chain(claimed.map(NodeKey::Label)).chain(holds));
+                    let released = in_record.chain(claimed.map(NodeKey::Label)).chain(holds);
+                    let forecast = copies.finish(released.chain(node.node().into_iter().flat_map(initial)));
                     return Ok(Forecast { leftovers, ..forecast });
                 }
             }

@@ -17,7 +17,7 @@ pub(super) type Holdings = BTreeMap<NodeKey, Holding>;
 
 /// The value that each label, annotation and taint should have on the Node.
 pub(super) fn wanted(view: Attribution<'_>) -> impl Iterator<Item = (NodeKey, &str)> {
-    let offers = &view.group.offers;
+    let offers = view.offers();
     let labels = (view.plan.labels.iter())
         .filter_map(|(key, verdict)| Some((NodeKey::Label(key.clone()), verdict.value.as_ref()?.as_str())));
     let annotations = offers
@@ -33,6 +33,7 @@ fn was_wanted(report: &ReportStatus, key: &NodeKey, value: &str, view: Attributi
     match key {
         NodeKey::Label(key) => report.labels.iter().any(|it| it.key == *key && it.value.as_str() == value),
         NodeKey::Annotation(name) => report.annotations.contains(name) && key.on(view.node).is_none(),
+        NodeKey::InitialLabel(_) | NodeKey::InitialTaint(_) | NodeKey::AbsentTaint(_) => false,
         NodeKey::Taint(id) | NodeKey::RestartTaint(id) => {
             let Ok(value) = value.parse() else { return false };
             let taint = Taint { key: id.key.clone(), value, effect: id.effect };
@@ -43,10 +44,11 @@ fn was_wanted(report: &ReportStatus, key: &NodeKey, value: &str, view: Attributi
 
 /// Whether the member doesn't get this label as the rest of its group does.
 fn is_exception(view: Attribution<'_>, key: &LabelKey) -> bool {
-    view.plan.outcome.issues.iter().any(|issue| {
-        matches!(issue, Issue::Held(_) | Issue::Kept { .. } | Issue::Refused { .. })
+    let says_so = |issue: &Issue| {
+        matches!(issue, Issue::Held(_) | Issue::Kept { .. } | Issue::Refused { .. } | Issue::Ignored { .. })
             && issue.key() == Some(key.as_str())
-    })
+    };
+    view.offers().from_failure_domain.contains_key(key) || view.plan.outcome.issues.iter().any(says_so)
 }
 
 /// For a Node that was there before the controller started. `synced` is the report that it found, if that

@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use capi_label_sync_api::Uid;
 use capi_label_sync_api::report::{Change, ChangedKey, KeyAction, KeyField, ReportStatus};
-use capi_label_sync_api::{Effect, LabelKey, Uid};
 use jiff::Timestamp;
 
-use crate::{KeyChange, NodeKey, Reason, after};
+use crate::{KeyChange, Reason, after};
 
 const MAX_CHANGES: usize = 10;
 const MAX_KEYS: usize = 20;
@@ -56,17 +56,6 @@ fn changed_key(change: &KeyChange) -> ChangedKey {
         policy: change.source.policy().map(ToString::to_string),
         nodes: 1,
         disruptive: change.is_disruptive(),
-    }
-}
-
-impl NodeKey {
-    /// As a report has it.
-    pub fn parts(&self) -> (KeyField, &LabelKey, Option<Effect>) {
-        match self {
-            Self::Label(key) => (KeyField::Label, key, None),
-            Self::Annotation(key) => (KeyField::Annotation, key, None),
-            Self::Taint(id) | Self::RestartTaint(id) => (KeyField::Taint, &id.key, Some(id.effect)),
-        }
     }
 }
 
@@ -194,6 +183,7 @@ impl Journal {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::NodeKey;
     use crate::Source;
     use crate::trail::change_in_words;
 

@@ -52,6 +52,7 @@ fn is_recorded(record: &Record, key: &NodeKey) -> bool {
         NodeKey::Annotation(key) => record.annotations.contains_key(key),
         NodeKey::Taint(id) => record.taints.contains_key(id),
         NodeKey::RestartTaint(id) => record.restart_taints.contains_key(id),
+        NodeKey::InitialLabel(_) | NodeKey::InitialTaint(_) | NodeKey::AbsentTaint(_) => false,
     }
 }
 
@@ -66,7 +67,8 @@ fn outstanding(view: Attribution<'_>) -> Vec<KeyChange> {
     });
     let edits = view.plan.goal.iter().cloned().chain(from_template);
     let changes = edits.filter_map(|edit| view.change(&edit));
-    changes.filter(|it| it.old != it.new && !matches!(it.key, NodeKey::RestartTaint(_))).collect()
+    let is_for_a_start = |key: &NodeKey| matches!(key, NodeKey::RestartTaint(_) | NodeKey::InitialTaint(_));
+    changes.filter(|it| it.old != it.new && !is_for_a_start(&it.key)).collect()
 }
 
 impl NodeStory {
@@ -235,7 +237,7 @@ impl NodeStory {
         match (self.holdings.get(key), new) {
             _ if self.is_new && !is_edited => Cause::FirstSync,
             (Some(held), Some(new)) if held.value == new => Cause::Drift,
-            // A label that was pruned before has come back.
+            // A label that was pruned before, or a taint that is kept off, has come back.
             (None, None) if !is_edited && !is_recorded(record, key) => Cause::Drift,
             _ => Cause::Edit,
         }

@@ -14,6 +14,9 @@ pub(super) fn named(key: &NodeKey) -> String {
         NodeKey::Annotation(_) => format!("annotation {key}"),
         NodeKey::Taint(_) => format!("taint {key}"),
         NodeKey::RestartTaint(_) => format!("restart taint {key}"),
+        NodeKey::InitialLabel(_) => format!("initial label {key}"),
+        NodeKey::InitialTaint(_) => format!("initial taint {key}"),
+        NodeKey::AbsentTaint(_) => format!("absent taint {key}"),
     }
 }
 

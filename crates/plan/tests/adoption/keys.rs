@@ -46,7 +46,8 @@ fn a_label_is_a_persons_by_its_manager_and_failing_that_by_its_key() {
             "nvidia.com/gpu.deploy.driver",
             Left(LeftOut::AlsoOwned(Owner::Agent("the GPU operator"))),
         ),
-        (Some(KUBECTL), "topology.kubernetes.io/zone", Left(LeftOut::Refused(Refusal::OwnedByKubernetes))),
+        (Some(KUBECTL), "topology.kubernetes.io/zone", Fate::Adopted),
+        (Some(KUBECTL), "kubernetes.io/arch", Left(LeftOut::Refused(Refusal::OwnedByKubernetes))),
         (Some(KUBECTL), "cluster.x-k8s.io/x", Left(LeftOut::Refused(Refusal::OwnedByClusterApi))),
         (
             Some(KUBECTL),
@@ -235,5 +236,38 @@ fn a_policy_stays_within_what_the_api_server_takes() {
     let evicting = World::new().tainted(Some(KUBECTL), "t", "NoExecute");
     assert_eq!(evicting.proposal().spec.taints[0].effect, Effect::NoExecute);
     let unlabelled = evicting.with(|it| it.set["metadata"]["labels"] = json!({}));
-    assert_eq!(unlabelled.fate("t"), Fate::Left(LeftOut::NeedsSelector));
+    assert_eq!(unlabelled.fate("t"), Fate::Adopted, "groupNames is selector enough");
+}
+
+#[test]
+fn a_zone_that_is_each_machines_failure_domain_is_taken_from_there() {
+    const ZONE: &str = "topology.kubernetes.io/zone";
+    for (key, domains, values, field) in [
+        (ZONE, ["a", "b"], ["a", "b"], Some("labelsFrom")),
+        (ZONE, ["a", "a"], ["a", "a"], Some("labelsFrom")),
+        (ZONE, ["a", "b"], ["z", "z"], Some("labels")),
+        (ZONE, ["a", "b"], ["b", "a"], None),
+        ("rack", ["a", "b"], ["a", "b"], Some("labelsFrom")),
+        ("rack", ["a", "a"], ["a", "a"], Some("labels")),
+    ] {
+        let mut world = World::by_hand();
+        for at in 0..2 {
+            world.machines[at]["spec"]["failureDomain"] = domains[at].into();
+            world.put(at, Some(KUBECTL), "labels", (key, values[at]));
+        }
+        let spec = json!(world.proposal().spec);
+        let found = ["labels", "labelsFrom"].into_iter().find(|field| spec[field][key].is_string());
+        assert_eq!(found, field, "{spec}");
+        assert_eq!(spec["allowCloudLabels"] == true, key == ZONE && field.is_some(), "{spec}");
+    }
+}
+
+#[test]
+fn what_a_policy_gives_once_or_keeps_off_is_not_taken_over() {
+    let taint = json!([{"key": "t", "effect": "NoSchedule"}]);
+    for spec in [json!({"initialTaints": taint}), json!({"absentTaints": taint})] {
+        let mut world = World::by_hand().tainted(Some(KUBECTL), "t", "NoSchedule");
+        world.others.extend([policy("p", &spec), policy("q", &json!({"initialLabels": {"k": "first"}}))]);
+        assert!(world.fate("t") != Fate::Adopted && world.fate("k") != Fate::Adopted, "{spec}");
+    }
 }

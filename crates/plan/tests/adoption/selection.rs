@@ -2,61 +2,71 @@
 
 use capi_label_sync_api::{GroupId, GroupKind};
 use capi_label_sync_plan::adoption::{NoPolicy, Outcome, Proposal, Survey, Unread};
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::world::{CLUSTER_NAME, SET_NAME, World, policy};
+use crate::world::{CLUSTER_NAME, World, policy};
+
+const NODE_GROUP: &str = "node.cluster.x-k8s.io/nodegroup";
+
+/// With a group of another Cluster whose nodegroup name is the same as our object's.
+fn with_namesake(own: Value, cluster: &Value, mut theirs: Value) -> World {
+    let mut world = World::by_hand();
+    world.cluster["metadata"]["labels"] = json!({"region": "e"});
+    world.set["metadata"]["labels"] = own;
+    theirs[NODE_GROUP] = "gpu".into();
+    world.rival("prod", cluster, &theirs);
+    world
+}
 
 #[test]
-fn selectors_go_by_name_and_use_other_labels_only_where_they_must() {
-    let east = || json!({"name": "east"});
-    let west = || json!({"name": "west", "labels": {"region": "w"}});
-    let absent = |key: &str| json!([{"key": key, "operator": "DoesNotExist"}]);
-    let by_name = json!({CLUSTER_NAME: "east", SET_NAME: "gpu"});
-    for (own, cluster, theirs, selectors, is_loose) in [
+fn a_policy_goes_by_name_and_uses_other_labels_only_where_it_must() {
+    let alone = World::by_hand().with(|it| it.set["metadata"]["labels"] = json!({"team": "ml"})).proposal();
+    assert_eq!(json!(alone.spec.group_names), json!(["gpu"]));
+    assert!(alone.spec.group_selector.is_empty() && !alone.is_loose);
+
+    let east = json!({"name": "east"});
+    let west = json!({"name": "west", "labels": {"region": "w"}});
+    let absent = json!([{"key": NODE_GROUP, "operator": "DoesNotExist"}]);
+    for (own, cluster, theirs, selectors, expected_loose) in [
         (
-            json!({CLUSTER_NAME: "east", SET_NAME: "gpu", "team": "ml"}),
-            west(),
-            json!({CLUSTER_NAME: "west", SET_NAME: "gpu"}),
-            json!([{}, {"matchLabels": by_name}]),
+            json!({CLUSTER_NAME: "east", "team": "ml"}),
+            &west,
+            json!({CLUSTER_NAME: "west"}),
+            json!([{}, {"matchLabels": {CLUSTER_NAME: "east"}}]),
             false,
         ),
         (
             json!({"app": "x", "team": "ml"}),
-            east(),
+            &east,
             json!({"app": "x"}),
             json!([{}, {"matchLabels": {"team": "ml"}}]),
             true,
         ),
-        (json!({}), west(), json!({}), json!([{"matchLabels": {"region": "e"}}, {}]), true),
-        (json!({}), east(), json!({"team": "ml"}), json!([{}, {"matchExpressions": absent("team")}]), true),
+        (json!({}), &west, json!({}), json!([{"matchLabels": {"region": "e"}}, {}]), true),
+        (json!({}), &east, json!({}), json!([{}, {"matchExpressions": absent}]), true),
     ] {
-        let mut world = World::by_hand();
-        world.cluster["metadata"]["labels"] = json!({"region": "e"});
-        world.set["metadata"]["labels"] = own;
-        world.rival("prod", &cluster, &theirs);
-        let Proposal { spec, loose, .. } = world.proposal();
+        let Proposal { spec, is_loose, .. } = with_namesake(own, cluster, theirs).proposal();
         assert_eq!(json!([spec.cluster_selector, spec.group_selector]), selectors);
         assert_eq!(spec.group_kinds, [GroupKind::MachineSet]);
-        assert_eq!(loose.is_some(), is_loose, "{selectors}");
+        assert_eq!(is_loose, expected_loose, "{selectors}");
     }
 }
 
 #[test]
 fn a_label_that_changes_with_each_release_tells_no_groups_apart() {
-    let mut world = World::by_hand();
-    world.set["metadata"]["labels"] = json!({"helm.sh/chart": "a-1"});
-    world.rival("prod", &json!({"name": "east"}), &json!({"helm.sh/chart": "a-2"}));
-    let Outcome::NoPolicy(NoPolicy::LooksLike { name, pin, .. }, settings) = world.import().unwrap().outcome
+    let own = json!({NODE_GROUP: "gpu", "helm.sh/chart": "a-1"});
+    let world = with_namesake(own, &json!({"name": "east"}), json!({"helm.sh/chart": "a-2"}));
+    let Outcome::NoPolicy(NoPolicy::LooksLike { name, .. }, settings) = world.import().unwrap().outcome
     else {
         panic!()
     };
     assert_eq!((name.as_str(), settings[0].to_string().as_str()), ("cpu", "label k=v"));
-    assert_eq!(pin.to_string(), format!("kubectl label machineset gpu -n prod --overwrite {SET_NAME}=gpu"));
 }
 
 #[test]
 fn only_in_the_global_namespace_do_the_groups_of_others_count() {
     let mut world = World::by_hand();
+    world.set["metadata"]["labels"][NODE_GROUP] = "gpu".into();
     let labels = world.set["metadata"]["labels"].clone();
     world.rival("dev", &json!({"name": "east"}), &labels);
     assert!(!world.proposal().is_global);
@@ -75,6 +85,7 @@ fn a_policy_that_selects_another_group_after_all_is_withdrawn() {
     let adoption = world.import_from(&world.inventory(), |adoption| {
         let Ok(Survey { outcome: Outcome::Policy(policy), .. }) = &mut adoption.survey else { panic!() };
         policy.spec.group_selector.match_labels.clear();
+        policy.spec.group_names.clear();
     });
     let cpu = GroupId::new(GroupKind::MachineSet, &"cpu".into());
     assert_eq!(adoption.survey, Err(vec![Unread::AlsoSelected("prod".into(), cpu)]));

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::world::{TEAM, World, parse, set};
 
 /// Sends each write to a server that rejects those with an edit that `denies` names. Returns how many it sent.
-fn run(world: &mut World, denies: impl Fn(&Edit) -> bool) -> usize {
+pub fn run(world: &mut World, denies: impl Fn(&Edit) -> bool) -> usize {
     let mut sent = 0;
     loop {
         assert!(sent < 200, "it never ends: {:#?}", world.plan());

@@ -7,7 +7,7 @@ use capi_label_sync_plan::budget::{Brakes, Budget, Held};
 use capi_label_sync_plan::trail::{GroupMemory, Sighting, Witness};
 use capi_label_sync_plan::{
     Contests, Context, Deletions, Denials, GroupPlan, HeadStart, Installation, Inventory, Kind, LabelClock,
-    LinkFault, Member, Membership, NodeLookup, Nodes, Object, Plan, Summary, plan,
+    LinkFault, Listings, Member, Membership, NodeLookup, Nodes, Object, Plan, Summary, plan,
 };
 use jiff::{SignedDuration, Timestamp};
 use serde::de::DeserializeOwned;
@@ -68,6 +68,8 @@ pub struct World {
     pub node_in_doubt: bool,
     pub budgets: Vec<Budget>,
     pub permits: Vec<Held>,
+    pub node_first_seen: Option<Timestamp>,
+    listings: Listings,
     clock: LabelClock,
     contests: Contests,
 }
@@ -100,6 +102,8 @@ impl World {
             node_in_doubt: false,
             budgets: Vec::new(),
             permits: Vec::new(),
+            node_first_seen: None,
+            listings: Listings::default(),
             clock: LabelClock::new(Timestamp::UNIX_EPOCH),
             contests: Contests::new(),
         };
@@ -142,6 +146,14 @@ impl World {
     pub fn restart(&mut self) -> &mut Self {
         self.clock = LabelClock::new(self.now);
         self.contests = Contests::new();
+        self.node_first_seen = Some(self.now);
+        self.listings = Listings::default();
+        self
+    }
+
+    /// The controller sees the policies' initial taints.
+    pub fn note_listings(&mut self) -> &mut Self {
+        self.listings.update(&self.group_plan().unwrap(), self.now);
         self
     }
 
@@ -205,6 +217,8 @@ impl World {
         context.machine_denials = &self.machine_denials;
         context.node_denials = &self.node_denials;
         context.node_in_doubt = self.node_in_doubt;
+        context.node_first_seen = self.node_first_seen;
+        context.listings = Some(&self.listings);
         let brakes = Brakes { budgets: &self.budgets, permits: &self.permits, past: None };
         context.brakes = (!self.budgets.is_empty()).then_some(&brakes);
         context.near_miss = self.inventory().near_miss(&group, member, &nodes);
@@ -225,6 +239,7 @@ impl World {
         }
         if let Some(change) = &plan.machine {
             self.edit_machine(|machine| *machine = change.applied_to(machine));
+            self.machine.claimed_labels.retain(|key| !plan.disowned.contains(key));
             self.contests.wrote(&plan.machine_edits, self.now);
         }
         if !plan.reboot_pending {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt::{self, Display};
 
-use capi_label_sync_api::report::{Condition, Finding, KeyField, NodeCounts, SourceKind};
+use capi_label_sync_api::report::{Condition, Finding, KeyField, KeyUse, NodeCounts, SourceKind};
 use capi_label_sync_api::{Effect, GroupKind, KeyPattern, LabelKey, Name, Namespace};
 use capi_label_sync_plan::policy_keys::Mismatch;
 use capi_label_sync_plan::trail::source_in_words;
@@ -32,6 +32,8 @@ pub struct PolicyExplanation {
     pub not_selected: BTreeMap<Mismatch, u32>,
     pub keys: Vec<KeyRow>,
     pub prune: Vec<KeyPattern>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub include_annotations: Vec<KeyPattern>,
     pub findings: Vec<Finding>,
     pub notes: Vec<String>,
 }
@@ -58,6 +60,8 @@ pub struct KeyRow {
     pub value: Option<String>,
     pub effect: Option<Effect>,
     pub on_restart: bool,
+    #[serde(rename = "use", skip_serializing_if = "Option::is_none")]
+    pub key_use: Option<KeyUse>,
     pub state: KeyState,
     /// The source that the Nodes get the key from instead.
     pub other: Option<Rival>,
@@ -86,10 +90,15 @@ pub struct Rival {
 
 impl KeyRow {
     fn name_cell(&self) -> String {
-        let restart = if self.on_restart { "restart " } else { "" };
+        let sort = match self.key_use {
+            Some(KeyUse::Initial) => "initial ",
+            Some(KeyUse::Absent) => "absent ",
+            _ if self.on_restart => "restart ",
+            _ => "",
+        };
         let value = self.value.as_ref().map(|value| format!("={value}")).unwrap_or_default();
         let effect = self.effect.map(|effect| format!(":{effect:?}")).unwrap_or_default();
-        format!("{restart}{} {}{value}{effect}", self.field, self.key)
+        format!("{sort}{} {}{value}{effect}", self.field, self.key)
     }
 
     fn state_cell(&self) -> String {
@@ -154,6 +163,7 @@ impl PolicyExplanation {
                 Mismatch::GroupKinds => "groupKinds",
                 Mismatch::ClusterSelector => "clusterSelector",
                 Mismatch::GroupSelector => "groupSelector",
+                Mismatch::GroupNames => "groupNames",
             };
             format!("{field} rules out {count}")
         });
@@ -183,9 +193,14 @@ impl Display for PolicyExplanation {
         } else {
             writeln!(f, "\n{}", self.keys_table())?;
         }
-        if !self.prune.is_empty() {
-            let patterns: Vec<_> = self.prune.iter().map(ToString::to_string).collect();
-            writeln!(f, "It prunes the strays that match {}.", patterns.join(", "))?;
+        for (does, patterns) in [
+            ("carries the Machines' own annotations", &self.include_annotations),
+            ("prunes the strays", &self.prune),
+        ] {
+            if !patterns.is_empty() {
+                let patterns: Vec<_> = patterns.iter().map(ToString::to_string).collect();
+                writeln!(f, "It {does} that match {}.", patterns.join(", "))?;
+            }
         }
         for Finding { reason, message, .. } in &self.findings {
             writeln!(f, "{WARN}{reason}{WARN:#}: {}", Printable(message))?;

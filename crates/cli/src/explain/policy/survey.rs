@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use capi_label_sync_api::LabelKey;
 use capi_label_sync_api::record::PolicyRef;
-use capi_label_sync_api::report::{Condition, Finding, KeyField};
+use capi_label_sync_api::report::{Condition, Finding, KeyField, KeyUse};
 use capi_label_sync_api::view::Policy;
 use capi_label_sync_plan::policy_keys::{PolicyKey, Standing, keys_in};
 use capi_label_sync_plan::{NodeKey, Source};
@@ -17,9 +17,11 @@ fn row(key: &NodeKey, value: &str, state: KeyState, other: Option<Rival>) -> Key
     KeyRow {
         field,
         key: name.clone(),
-        value: (field != KeyField::Annotation).then(|| value.to_owned()),
+        value: (field != KeyField::Annotation && key.key_use() != Some(KeyUse::Absent))
+            .then(|| value.to_owned()),
         effect,
         on_restart: matches!(key, NodeKey::RestartTaint(_)),
+        key_use: key.key_use(),
         state,
         other,
         groups: Vec::new(),
@@ -171,6 +173,7 @@ pub fn explain(fleet: &Fleet, scope: &Scope, policy: &Policy, only: Option<&Labe
         not_selected,
         keys,
         prune: policy.spec.prune.clone(),
+        include_annotations: policy.spec.include_annotations.clone(),
         findings,
         notes,
     }

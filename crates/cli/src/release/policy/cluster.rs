@@ -226,6 +226,7 @@ impl PolicyRelease {
 
     pub(super) fn finish(self) -> ClusterOutcome {
         ClusterOutcome {
+            hints: BTreeSet::new(),
             namespace: self.namespace,
             name: self.name,
             machines: self.machines_written.len(),

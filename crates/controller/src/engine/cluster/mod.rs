@@ -15,6 +15,7 @@ mod confirm;
 mod env;
 mod expiries;
 mod group;
+mod hints;
 mod lane;
 mod link;
 mod member;
@@ -31,7 +32,7 @@ mod turns;
 use capi_label_sync_access::{Failure, NodeEvent};
 use capi_label_sync_api::record::{Record, RecordError};
 use capi_label_sync_api::view::{Machine, Node, Report};
-use capi_label_sync_api::{GroupId, Name, Uid};
+use capi_label_sync_api::{GroupId, Name, ResourceVersion, Uid};
 use capi_label_sync_plan::budget::{BudgetId, Lobby, Pacer, Sight};
 use capi_label_sync_plan::{Gates, Inventory};
 use jiff::Timestamp;
@@ -297,6 +298,18 @@ impl ClusterState {
     pub fn confirmed(&mut self, key: &GroupKey, result: Result<bool, Failure>, now: Timestamp) {
         self.management.group_request_ended();
         self.roster.confirmed(key, result, &mut self.agenda, now);
+    }
+
+    pub fn hints_written(
+        &mut self,
+        key: &GroupKey,
+        result: Result<ResourceVersion, Failure>,
+        now: Timestamp,
+    ) {
+        self.management.group_request_ended();
+        if let Some(group) = self.roster.group_mut(key) {
+            group.hints_written(result, &mut self.agenda, now);
+        }
     }
 
     pub fn report_written(&mut self, group: &GroupId, result: Result<&Report, Failure>, env: &mut Env<'_>) {

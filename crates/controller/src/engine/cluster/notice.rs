@@ -57,7 +57,9 @@ pub fn between(
     for reason in [Reason::Contested, Reason::Denied, Reason::PolicyMissing] {
         warn(|status| &status.obstacles, Some(reason));
     }
-    warn(|status| &status.warnings, Some(Reason::AutoscalerHint));
+    for reason in [Reason::AutoscalerHint, Reason::HintContested] {
+        warn(|status| &status.warnings, Some(reason));
+    }
     let wants = Wants::of(after);
     let synced = after.synced().filter(|synced| synced.is_true() && wants != *announced);
     notices.extend(match (synced, ended) {

@@ -59,6 +59,8 @@ enum Write {
 #[derive(Debug, Default)]
 pub struct GroupReporter {
     is_stale: bool,
+    /// When it goes stale by itself.
+    stale_at: Option<Timestamp>,
     next_review: Option<Timestamp>,
     /// When the writes so far would have ended at one a period.
     paid_until: Option<Timestamp>,
@@ -78,6 +80,11 @@ impl GroupReporter {
         self.is_stale = true;
     }
 
+    /// Holds until the next review.
+    pub fn touch_at(&mut self, at: Timestamp) {
+        self.stale_at = Some(at);
+    }
+
     pub fn plan_changed(&mut self) {
         self.is_stale = true;
         self.next_review = None;
@@ -85,7 +92,7 @@ impl GroupReporter {
 
     pub fn review_due(&self, now: Timestamp) -> Due {
         match self.write {
-            _ if !self.is_stale => Due::No,
+            _ if !self.is_stale && self.stale_at.is_none_or(|at| at > now) => Due::No,
             Write::InFlight { .. } => Due::No,
             Write::Idle => Due::not_before(self.next_review, now),
             Write::Backoff { until } => Due::not_before(self.next_review.max(Some(until)), now),
@@ -95,6 +102,7 @@ impl GroupReporter {
     pub fn reviewed(&mut self, members: usize, now: Timestamp) {
         let size = u32::try_from(members).unwrap_or(u32::MAX).max(SMALL_GROUP);
         self.is_stale = false;
+        self.stale_at = None;
         self.next_review = Some(after(now, REVIEW_PER_MEMBER.saturating_mul(size)));
     }
 

@@ -270,6 +270,7 @@ impl Model {
             Request::Confirm { group, plan } => {
                 Done::Confirm(group, self.unreliably(|servers| Ok(servers.inventory.confirms(&plan))))
             }
+            Request::WriteHints { .. } => unreachable!("the model runs without --write-autoscaler-hints"),
             Request::WriteReport { group, report } => {
                 let said = report.status.as_ref().and_then(|status| status.synced());
                 println!("{} {} {said:?} {:?}", self.now, group.name, report.metadata.annotations);

@@ -1,5 +1,7 @@
-//! One group: its plan, and the requests that are made for it as a whole. `review` has its report.
+//! One group: its plan, and the requests that are made for it as a whole. `review` has its report, and
+//! `hinting` its autoscaler hints.
 
+mod hinting;
 mod review;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -12,7 +14,7 @@ use capi_label_sync_api::view::Report;
 use capi_label_sync_api::{GroupKind, TaintId};
 use capi_label_sync_plan::budget::{BudgetId, Cover, Pacer};
 use capi_label_sync_plan::trail::Witness;
-use capi_label_sync_plan::{GroupPlan, Issue, LabelClock, Member, NodeLookup, Plan};
+use capi_label_sync_plan::{GroupPlan, Issue, LabelClock, Listings, Member, NodeLookup, Plan};
 use jiff::Timestamp;
 
 use super::agenda::Agenda;
@@ -20,6 +22,7 @@ use super::awaited::Awaited;
 use super::confirm::Confirmation;
 use super::env::Env;
 use super::expiries::Expiries;
+use super::hints::Hints;
 use super::link::Link;
 use super::member::{GroupView, MemberState, stored_record};
 use super::pool_record::PoolRecord;
@@ -37,6 +40,8 @@ pub struct GroupState {
     /// What the author of each of its policies has to correct.
     problems: BTreeMap<PolicyRef, Vec<Issue>>,
     template_clock: LabelClock,
+    listings: Listings,
+    hints: Hints,
     pool_record: PoolRecord,
     confirmation: Confirmation,
     reporter: GroupReporter,
@@ -80,6 +85,8 @@ impl GroupState {
         let mut state = Self {
             problems: problems(&plan),
             template_clock: LabelClock::new(env.now),
+            listings: Listings::new(&plan, stored.and_then(|report| report.status.as_ref()), env.now),
+            hints: Hints::default(),
             pool_record: PoolRecord::new(stored.map_or_else(|| Ok(Record::default()), Report::record)),
             confirmation: Confirmation::default(),
             reporter,
@@ -99,6 +106,7 @@ impl GroupState {
 
     pub fn replace_plan(&mut self, plan: GroupPlan, env: &Env<'_>) {
         self.template_clock.observe(self.plan.template(), plan.template(), env.now, env.settings.head_start);
+        self.listings.update(&plan, env.now);
         self.problems = problems(&plan);
         let lingering = self.tally.take().into_iter().flat_map(Tally::into_policies);
         self.selected_before.extend(self.plan.policies().map(|(id, _)| id.clone()).chain(lingering));
@@ -118,6 +126,7 @@ impl GroupState {
         GroupView {
             plan: &self.plan,
             template_clock: &self.template_clock,
+            listings: &self.listings,
             pool_record: self.pool_record.reliable(),
             pool_record_written: self.pool_report(env).and_then(Report::written),
             confirmation: &self.confirmation,
@@ -173,10 +182,14 @@ impl GroupState {
     }
 
     pub fn policy_shares(&self) -> impl Iterator<Item = PolicyShare<'_>> {
-        let selecting = self.plan.policies().map(|(id, _)| {
+        let selecting = self.plan.policies().map(|(id, policy)| {
             let foreseen = self.problems.get(id).map_or(&[][..], Vec::as_slice);
             let summed = self.tally.as_ref().zip(self.plan.group());
-            (id, summed.map(|(tally, group)| tally.share_of(id, group, foreseen)))
+            let mut share = summed.map(|(tally, group)| tally.share_of(id, group, foreseen));
+            if let Some(share) = &mut share {
+                share.unmatched_group_names = self.plan.names_of_others(&policy.spec.group_names);
+            }
+            (id, share)
         });
         let unsummed = self.plan.dry_runs_elsewhere().iter().chain(&self.selected_before);
         let unsummed = if self.tally.is_none() { Some(unsummed.map(|id| (id, None))) } else { None };

@@ -19,17 +19,20 @@ use crate::engine::ids::MemberId;
 use crate::engine::message::Request;
 
 impl GroupState {
-    /// Sums the members, and starts a write of the report if it has changed and the rate allows.
+    /// Sums the members, and starts the writes of the hints and the report that are due.
     pub(super) fn review(
         &mut self,
         members: &[(&MemberId, &MemberState)],
-        Surroundings { ownerless, link, pacer }: Surroundings<'_>,
+        around: Surroundings<'_>,
         agenda: &mut Agenda,
         env: &mut Env<'_>,
-    ) -> Option<Request> {
+    ) -> Vec<Request> {
+        let Surroundings { ownerless, link, pacer } = around;
         self.reporter.reviewed(members.len(), env.now);
         let plan = self.plan.clone();
+        let listings = self.listings.clone();
         let mut summary = Summary::new(&plan);
+        summary.set_listings(&listings);
         let progress = pacer.progress();
         summary.set_waits(progress.iter().filter_map(|(budget, it)| Some((budget, it.wait.as_ref()?))));
         for (id, member) in members {
@@ -43,11 +46,25 @@ impl GroupState {
         self.awaited.issues().for_each(|issue| summary.add_for_group(issue));
         self.selected_before.clear();
         summary.add_unclaimed(link.gates(env.inventory).unclaimed.as_ref());
+        let hints = self.see_to_hints(&mut summary, agenda, env);
         let tally = Tally::new(&summary, members.iter().flat_map(|(_, member)| member.trials()));
         if self.tally.as_ref() != Some(&tally) {
             self.tally = Some(tally);
             env.outbox.note_tally_change();
         }
+        hints.into_iter().chain(self.report(&summary, members, around, agenda, env)).collect()
+    }
+
+    /// Starts a write of the report if it has changed and the rate allows.
+    fn report(
+        &mut self,
+        summary: &Summary<'_>,
+        members: &[(&MemberId, &MemberState)],
+        Surroundings { link, pacer, .. }: Surroundings<'_>,
+        agenda: &mut Agenda,
+        env: &mut Env<'_>,
+    ) -> Option<Request> {
+        let plan = self.plan.clone();
         if env.settings.dry_run {
             self.log_caveat(summary.caveat());
             return None;

@@ -1,4 +1,4 @@
-//! Notices a Node's reboot.
+//! Notices a new Node, and a Node's reboot.
 
 use capi_label_sync_api::view::Node;
 use capi_label_sync_api::{BootId, TaintId, Uid};
@@ -8,6 +8,7 @@ use jiff::Timestamp;
 pub struct Boot {
     /// The Node that was last seen.
     node: Option<Uid>,
+    first_seen: Option<Timestamp>,
     id: Option<BootId>,
     rebooted: Option<Timestamp>,
     /// The taints written for that reboot. A denied one keeps it pending, and the others go on once all the same.
@@ -22,12 +23,21 @@ impl Boot {
     /// Only a change between two boots of one Node that this process saw is a reboot.
     pub fn observe(&mut self, node: &Node, now: Timestamp) {
         if !self.is_of(node) {
-            *self = Self { node: Some(node.uid.clone()), id: node.boot_id.clone(), ..Self::default() };
+            *self = Self {
+                node: Some(node.uid.clone()),
+                first_seen: Some(now),
+                id: node.boot_id.clone(),
+                ..Self::default()
+            };
         } else if node.boot_id.is_some() && node.boot_id != self.id {
             self.rebooted = self.id.is_some().then_some(now);
             self.given.clear();
             self.id.clone_from(&node.boot_id);
         }
+    }
+
+    pub fn first_seen(&self) -> Option<Timestamp> {
+        self.first_seen
     }
 
     /// When the reboot was seen, until it has been dealt with.

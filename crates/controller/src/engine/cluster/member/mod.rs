@@ -16,8 +16,8 @@ use capi_label_sync_api::view::{Machine, Node};
 use capi_label_sync_plan::budget::{Brakes, Budget, Held};
 use capi_label_sync_plan::trail::{GroupMemory, Witness};
 use capi_label_sync_plan::{
-    Contests, Context, Edit, GroupPlan, Issue, LabelClock, Member, NodeLookup, NodeWrite, Outcome, Plan,
-    PoolShare, Trial, plan, trials,
+    Contests, Context, Edit, GroupPlan, Issue, LabelClock, Listings, Member, NodeLookup, NodeWrite, Outcome,
+    Plan, PoolShare, Trial, plan, trials,
 };
 use jiff::Timestamp;
 
@@ -39,6 +39,7 @@ use crate::engine::message::{Action, Request};
 pub struct GroupView<'a> {
     pub plan: &'a GroupPlan,
     pub template_clock: &'a LabelClock,
+    pub listings: &'a Listings,
     pub pool_record: Result<&'a Record, RecordError>,
     pub pool_record_written: Option<Timestamp>,
     pub confirmation: &'a Confirmation,
@@ -244,6 +245,8 @@ impl MemberState {
         context.near_miss = near_miss;
         context.node_last_seen = self.presence.lost_node();
         context.first_seen_provided = self.presence.first_seen_provided();
+        context.node_first_seen = self.boot.first_seen();
+        context.listings = Some(group.listings);
         context.brakes = brakes;
         context
     }
@@ -362,6 +365,7 @@ mod tests {
         let group = GroupView {
             plan: &plan,
             template_clock: &template_clock,
+            listings: &Listings::default(),
             pool_record: Ok(&record),
             pool_record_written: None,
             confirmation,

@@ -349,6 +349,10 @@ impl Roster {
         Some(Addressee { cluster: &self.cluster, state, group })
     }
 
+    pub fn group_mut(&mut self, key: &GroupKey) -> Option<&mut GroupState> {
+        self.groups.get_mut(key)
+    }
+
     pub fn confirmed(
         &mut self,
         key: &GroupKey,
