@@ -22,8 +22,8 @@ spec:
   - name: writable
     expression: >-
       ['capacity.cluster-autoscaler.kubernetes.io/labels',
-       'capacity.cluster-autoscaler.kubernetes.io/taints',
-       'label-sync.addons.cluster.x-k8s.io/hint-entries']
+      'capacity.cluster-autoscaler.kubernetes.io/taints',
+      'label-sync.addons.cluster.x-k8s.io/hint-entries']
   - name: old
     expression: oldObject.metadata.?annotations.orValue({})
   - name: new
@@ -40,7 +40,7 @@ spec:
   - expression: >-
       variables.old.all(key, key in variables.writable || key in variables.new) &&
       variables.new.all(key, key in variables.writable ||
-        (key in variables.old && variables.old[key] == variables.new[key]))
+      (key in variables.old && variables.old[key] == variables.new[key]))
     message: capi-label-sync may change no annotation of a group but the two autoscaler hints and its own
 ---
 apiVersion: admissionregistration.k8s.io/v1

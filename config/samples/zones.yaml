@@ -1,4 +1,5 @@
 # With no cloud controller: each Node's zone is its Machine's failure domain, on the control plane too.
+#   kubectl apply -n NAMESPACE -f zones.yaml
 apiVersion: addons.cluster.x-k8s.io/v1alpha1
 kind: NodeLabelPolicy
 metadata:

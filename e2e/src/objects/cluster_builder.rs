@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::{Cluster, topology};
 use crate::kinds::{CLUSTER_NAME, Kind};
 use crate::lab::Lab;
+use crate::provider::NodeOptions;
 use crate::servers::Relay;
 use crate::tools::KUBERNETES_VERSION;
 
@@ -80,6 +81,18 @@ impl<'a> ClusterBuilder<'a> {
     /// The control plane has no Machines unless this is called.
     pub fn control_plane_replicas(mut self, replicas: u32) -> Self {
         self.control_plane["replicas"] = replicas.into();
+        self
+    }
+
+    /// One Machine in each of these failure domains.
+    pub fn control_plane_across(mut self, failure_domains: &[&str]) -> Self {
+        self.control_plane["replicas"] = failure_domains.len().into();
+        self.control_plane["failureDomains"] = failure_domains.into();
+        self
+    }
+
+    pub fn control_plane_nodes(mut self, nodes: &NodeOptions) -> Self {
+        self.control_plane["node"] = json!(nodes);
         self
     }
 

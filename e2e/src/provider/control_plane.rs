@@ -42,13 +42,13 @@ async fn keep_machines(plane: &Task, names: &[String]) -> Result<()> {
     labels["cluster.x-k8s.io/control-plane"] = "".into();
     labels[NAME_LABEL] = plane.handle.name().into();
     // As kubeadm does.
-    let node = NodeOptions::default().label("node-role.kubernetes.io/control-plane", "");
+    let node = NodeOptions::from_spec(spec)?.label("node-role.kubernetes.io/control-plane", "");
 
     let machines = plane.objects.of(Kind::MACHINE);
-    for name in names {
+    for (index, name) in names.iter().enumerate() {
         let infrastructure = json!({"metadata": {"labels": {CLUSTER_NAME: cluster}}, "spec": {"node": node}});
         unless_code(409, plane.objects.of(Kind::LAB_MACHINE).create(name, infrastructure).await)?;
-        let machine = json!({
+        let mut machine = json!({
             "metadata": {"labels": labels, "ownerReferences": [owner_reference(&plane.object, true)]},
             "spec": {
                 "clusterName": cluster,
@@ -57,6 +57,9 @@ async fn keep_machines(plane: &Task, names: &[String]) -> Result<()> {
                 "infrastructureRef": Kind::LAB_MACHINE.reference(core, name),
             },
         });
+        if let Some(domain) = spec["failureDomains"].get(index) {
+            machine["spec"]["failureDomain"] = domain.clone();
+        }
         machines
             .named(name)
             .apply_as("lab-control-plane", &Kind::MACHINE.manifest(core, name, machine))

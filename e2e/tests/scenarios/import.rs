@@ -1,12 +1,12 @@
 //! `capi-label-sync import`.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use capi_label_sync_e2e::{
     Client, Command, Group, Kind, Lab, Mark, Node, NodeOptions, Output, Relay, Scenario, scenario,
 };
 use serde_json::{Value, json};
 
-use crate::keys::{ROLE, TIER};
+use crate::keys::{ROLE, TIER, ZONE};
 
 const RUNBOOK: &str = "one: 1\n---\n# two\n\u{1b}[2J\u{2028}\u{ffff} \"é\"\n";
 const PASSWORD: &str = "hunter2";
@@ -41,13 +41,6 @@ async fn apply(lab: &Lab, output: &Output) -> Result<()> {
 
 async fn until_all_synced(lab: &Lab) -> Result<()> {
     lab.cli(&["status", "--wait", "--timeout=90s"]).succeeds().await.map(drop)
-}
-
-/// Runs the command that a comment gives as the way out.
-async fn follow_advice(lab: &Lab, output: &Output, group: &str) -> Result<()> {
-    let start = output.stdout.find(&format!("label machinedeployment {group} ")).context("no advice")?;
-    let command = output.stdout[start..].lines().next().unwrap_or_default();
-    lab.kubectl(&command.split(' ').collect::<Vec<_>>()).succeeds().await.map(drop)
 }
 
 async fn versions(groups: &[&Group]) -> Result<Vec<Value>> {
@@ -112,7 +105,6 @@ async fn what_import_prints_on_day_one_changes_no_node_and_is_then_looked_after(
         .says(&format!("label debug is \"on\" on 1 of 2 Nodes: {}", first.name()))?
         .says(&format!("\"hdd\" on {}", first.name()))?
         .says("there is another value in the template")?
-        .says("label topology.kubernetes.io/zone")?
         .says("annotation example.com/bmc-password")?
         .says("cpu of Cluster prod, 1 Node: nothing to import")?;
     for hidden in [PASSWORD, "from-kubelet", "\u{1b}", "\u{2028}"] {
@@ -132,12 +124,13 @@ async fn what_import_prints_on_day_one_changes_no_node_and_is_then_looked_after(
 
     let spec = lab.object(Kind::POLICY, "imported-md-gpu").get().await?["spec"].take();
     let words = WORDS.iter().filter_map(|word| word.split_once('='));
-    let labels: Value = words.chain([(ROLE, ""), ("example.com/team", "ml")]).collect();
+    let labels: Value = words.chain([(ROLE, ""), ("example.com/team", "ml"), (ZONE, "a")]).collect();
     let taints = json!([
         {"key": "dedicated", "effect": "NoExecute"},
         {"key": "nvidia.com/gpu", "value": "true", "effect": "NoSchedule"},
     ]);
     ensure!(spec["labels"] == labels && spec["taints"] == taints, "{spec:#}");
+    ensure!(spec["groupNames"] == json!(["gpu"]) && spec["allowCloudLabels"] == true, "{spec:#}");
     ensure!(spec["annotations"] == json!({"example.com/runbook": RUNBOOK}), "{spec:#}");
 
     // What is lost comes back, and a new Node gets it all.
@@ -154,6 +147,7 @@ async fn what_import_prints_on_day_one_changes_no_node_and_is_then_looked_after(
     }
     gpu.nodes_eventually("has all that was imported", |node| {
         node.label("example.com/team") == Some("ml")
+            && node.label(ZONE) == Some("a")
             && node.taint("dedicated").is_some()
             && node.annotation("example.com/runbook") == Some(RUNBOOK)
     })
@@ -189,10 +183,7 @@ async fn import_names_what_it_cannot_select_trace_or_read(lab: &Lab) -> Result<(
     import(lab, &["--cluster=drak"]).await?.exits(2)?.says("dark, prod")?;
 
     // Two plain MachineDeployments of one Cluster have the same labels.
-    let twins = import(lab, &["gpu"]).await?.exits(0)?.says("NO POLICY")?.says("label team=ml")?;
-    ensure!(!twins.stdout.contains("kind:"), "{twins}");
-    follow_advice(lab, &twins, "gpu").await?;
-    import(lab, &["gpu"]).await?.exits(0)?.says("team: \"ml\"")?;
+    import(lab, &["gpu"]).await?.exits(0)?.says("team: \"ml\"")?.says("groupNames:")?;
     import(lab, &["gpu", "--global-policy-namespace", lab.namespace()])
         .await?
         .says("NO POLICY")?
@@ -202,7 +193,7 @@ async fn import_names_what_it_cannot_select_trace_or_read(lab: &Lab) -> Result<(
     import(lab, &["gpu"]).await?.exits(0)?.says("printed 0 policies")?.says("don't say who wrote it")?;
     import(lab, &["gpu", "--also=team"]).await?.exits(0)?.says("  labels:\n    team: \"ml\"\n")?;
 
-    import(lab, &["--cluster=dark"]).await?.exits(0)?.says("team: \"edge\"")?.says("but not by name")?;
+    import(lab, &["--cluster=dark"]).await?.exits(0)?.says("team: \"edge\"")?;
     let relay = Relay::to(far.cluster().workload()).await?;
     relay.cut();
     far.cluster().set_label_sync_kubeconfig(far.cluster().kubeconfig()?.at_port(relay.port())).await?;

@@ -1,6 +1,8 @@
 //! Every end-to-end scenario, in one binary: `cargo xtask test [FILTER]`. Each topic has a module.
 
 mod all_clear;
+mod autoscaler_hints;
+mod bare_metal;
 mod budgets;
 mod busy_objects;
 mod clusterctl;
@@ -55,6 +57,8 @@ fn main() -> anyhow::Result<ExitCode> {
     let topics = [
         // One line for each module.
         all_clear::scenarios(),
+        autoscaler_hints::scenarios(),
+        bare_metal::scenarios(),
         budgets::scenarios(),
         busy_objects::scenarios(),
         clusterctl::scenarios(),

@@ -41,6 +41,7 @@ async fn a_malformed_policy_is_refused_with_the_field_named(lab: &Lab) -> Result
     let expression = |requirement: Value| json!({"groupSelector": {"matchExpressions": [requirement]}});
     let twice = json!([taint("a", "1", "NoSchedule"), taint("a", "2", "NoSchedule")]);
     let evicts = json!([taint("a", "", "NoExecute")]);
+    let one = json!([{"key": "a", "effect": "NoSchedule"}]);
     let cases: &[(Value, &[&str])] = &[
         (json!({"labels": {"fine": "", "gpu workers": "a"}}), &["spec.labels", "'gpu workers'"]),
         (json!({"labels": {"Example.com/a": "a"}}), &["spec.labels", "'Example.com/a'"]),
@@ -67,6 +68,17 @@ async fn a_malformed_policy_is_refused_with_the_field_named(lab: &Lab) -> Result
             json!({"restartTaints": [{"key": "a", "effect": "NoSchedule", "maxHoldSeconds": 0}]}),
             &["spec.restartTaints[0].maxHoldSeconds"],
         ),
+        (json!({"initialTaints": evicts}), &["spec.initialTaints", "evicts pods"]),
+        (json!({"taints": evicts, "groupNames": []}), &["spec.taints", "evicts pods"]),
+        (json!({"groupNames": [""]}), &["spec.groupNames[0]"]),
+        (json!({"labelsFrom": {"a": "Zone"}}), &["spec.labelsFrom.a", "FailureDomain"]),
+        (json!({"labelsFrom": {"a": "GroupName"}, "labels": {"a": ""}}), &["spec.labelsFrom", "under both"]),
+        (json!({"initialLabels": {"a": ""}, "labels": {"a": ""}}), &["spec.initialLabels", "under both"]),
+        (json!({"initialLabels": {"a b": ""}}), &["spec.initialLabels", "'a b'"]),
+        (json!({"includeAnnotations": ["*"]}), &["spec.includeAnnotations[0]"]),
+        (json!({"initialTaints": one, "taints": one}), &["spec.initialTaints", "under both"]),
+        (json!({"absentTaints": one, "taints": one}), &["spec.absentTaints", "under both"]),
+        (json!({"absentTaints": [{"key": "a"}]}), &["spec.absentTaints[0].effect"]),
         (json!({"groupKinds": ["Machine"]}), &["spec.groupKinds[0]"]),
         (json!({"groupKinds": []}), &["spec.groupKinds"]),
         (json!({"priority": i64::from(i32::MIN) - 1}), &["spec.priority"]),
@@ -141,6 +153,12 @@ async fn each_size_is_taken_at_its_limit_and_refused_past_it(lab: &Lab) -> Resul
             86_400,
             |n| json!({"restartTaints": [{"key": "a", "effect": "NoSchedule", "maxHoldSeconds": n}]}),
         ),
+        ("spec.initialTaints", 16, |n| json!({"initialTaints": taints(keys(n))})),
+        ("spec.absentTaints", 32, |n| json!({"absentTaints": taints(keys(n))})),
+        ("spec.initialLabels", 256, |n| json!({"initialLabels": map(keys(n), "")})),
+        ("spec.labelsFrom", 256, |n| json!({"labelsFrom": map(keys(n), "GroupName")})),
+        ("spec.includeAnnotations", 128, |n| json!({"includeAnnotations": keys(n).collect::<Value>()})),
+        ("spec.groupNames", 1024, |n| json!({"groupNames": keys(n).collect::<Value>()})),
         ("spec.include", 128, |n| json!({"include": keys(n).collect::<Value>()})),
         ("spec.include[0]", 253, |n| json!({"include": [text(n) + "/*"]})),
         ("spec.include[0]", 253, |n| json!({"include": [format!("*.{}/*", text(n))]})),

@@ -66,8 +66,9 @@ pub struct Counts {
     #[schemars(skip_serializing_if = "has_no_schema_default")]
     pub nodes_leaving: u32,
     /// Those of groupNames that select no group: it doesn't exist, or another field rules it out.
-    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
-    #[schemars(with = "Vec<String>")]
+    // Sent when empty too, or the merge patch of a status would keep the old names.
+    #[serde(default)]
+    #[schemars(with = "Vec<String>", skip_serializing_if = "has_no_schema_default")]
     pub unmatched_group_names: BTreeSet<Name>,
     /// A few samples of what is refused, each naming its group.
     #[serde(default)]

@@ -63,7 +63,14 @@ pub struct GroupSummary {
 fn is_about_a_member(finding: &Finding) -> bool {
     matches!(
         Reason::parse(&finding.reason),
-        Some(Reason::NodeOverdue | Reason::Denied | Reason::UnknownOwner)
+        Some(
+            Reason::NodeOverdue
+                | Reason::Denied
+                | Reason::UnknownOwner
+                | Reason::Ignored
+                | Reason::SetByAnother
+                | Reason::AwaitsAnnotation
+        )
     )
 }
 

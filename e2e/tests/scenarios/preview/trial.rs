@@ -8,6 +8,7 @@ use capi_label_sync_e2e::{ApiServer, Lab, consistently, eventually};
 use serde_json::Value;
 
 use super::cast;
+use crate::keys::RECEIPT;
 use crate::manifests::text;
 
 /// A Node's value of a key, by Node, field and key.
@@ -48,7 +49,7 @@ pub async fn list(server: &ApiServer, resource: &str) -> Result<Vec<Value>> {
     Ok(items(&list["items"]).to_vec())
 }
 
-/// All but Cluster API's bookkeeping.
+/// All but Cluster API's bookkeeping, and ours.
 pub async fn keys(server: &ApiServer) -> Result<Keys> {
     let mut keys = Keys::new();
     for node in list(server, "nodes").await? {
@@ -58,7 +59,9 @@ pub async fn keys(server: &ApiServer) -> Result<Keys> {
         };
         for field in ["label", "annotation"] {
             let map = node["metadata"][format!("{field}s")].as_object().into_iter().flatten();
-            for (key, value) in map.filter(|(key, _)| !key.starts_with("cluster.x-k8s.io/")) {
+            for (key, value) in
+                map.filter(|(key, _)| !key.starts_with("cluster.x-k8s.io/") && *key != RECEIPT)
+            {
                 add(field, key, value);
             }
         }
