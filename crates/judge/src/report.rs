@@ -150,6 +150,7 @@ pub enum WarningCode {
     Prunes,
     MachineAnnotations,
     UnmatchedGroupName,
+    ControlPlaneNotSelected,
     RolloutHeld,
     RolloutScheduled,
     ReplicasUnset,

@@ -38,7 +38,8 @@ impl Absence {
             Self::OutOfScope => Reason::OutOfScope,
             Self::DryRun(..) => Reason::PolicyIsDryRun,
             Self::NotSelected(..) => Reason::NotSelected,
-            Self::NoFailureDomain(..) | Self::NoSource { .. } => Reason::NoSource,
+            Self::NoFailureDomain(..) => Reason::NoFailureDomain,
+            Self::NoSource { .. } => Reason::NoSource,
         }
     }
 }

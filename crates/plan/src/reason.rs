@@ -32,6 +32,8 @@ pub enum Reason {
     Outranked,
     SetByAnother,
     Ignored,
+    NoFailureDomain,
+    ControlPlaneNotSelected,
     AmbiguousRole,
     Stray,
     TooManyDryRuns,

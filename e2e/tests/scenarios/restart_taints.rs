@@ -29,7 +29,7 @@ async fn assert_tainted_in_turn(node: &Node, expected: &[bool]) -> Result<()> {
 }
 
 /// Once a later edit has landed, the controller has had its chance to write anything else.
-async fn until_a_later_edit_lands(group: &Group, step: &str) -> Result<()> {
+pub async fn until_a_later_edit_lands(group: &Group, step: &str) -> Result<()> {
     group.synced_after(group.label(STEP, step)).await?;
     group.nodes_eventually_have(STEP, step).await
 }

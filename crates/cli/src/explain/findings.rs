@@ -104,6 +104,7 @@ impl Findings {
             Issue::Syncing
             | Issue::Conflict { .. }
             | Issue::Ignored { .. }
+            | Issue::NoFailureDomain { .. }
             | Issue::Kept { why: Kept::OtherInstallation(_), .. } => !self.blind.to_global_policies,
             _ => true,
         };

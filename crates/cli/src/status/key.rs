@@ -4,7 +4,7 @@ use capi_label_sync_api::record::Record;
 use capi_label_sync_api::report::{Finding, KeyField, KeyUse, ReportStatus, SourceKind};
 use capi_label_sync_api::view::Machine;
 use capi_label_sync_api::{Effect, LabelKey, TaintId};
-use capi_label_sync_plan::{Class, ITS_FAILURE_DOMAIN, Inventory, KeyChange, Member};
+use capi_label_sync_plan::{Class, ITS_FAILURE_DOMAIN, Inventory, KeyChange, Member, Reason};
 use serde::Serialize;
 
 use crate::fleet::FleetGroup;
@@ -111,6 +111,13 @@ fn mentions(findings: &[Finding], key: &LabelKey) -> bool {
     findings.iter().any(|finding| finding.key.as_deref() == Some(key.as_str()))
 }
 
+/// Some Node goes without the label for want of one.
+fn lacks_failure_domain(group: &FleetGroup, key: &LabelKey) -> bool {
+    let warnings = group.status().into_iter().flat_map(|report| &report.warnings);
+    let mut about_key = warnings.filter(|warning| warning.key.as_deref() == Some(key.as_str()));
+    about_key.any(|warning| Reason::parse(&warning.reason) == Some(Reason::NoFailureDomain))
+}
+
 fn given(group: &FleetGroup, machines: &[&Machine], key: &LabelKey) -> Vec<Given> {
     let plan = &group.plan;
     let mut given = match group.status() {
@@ -122,6 +129,9 @@ fn given(group: &FleetGroup, machines: &[&Machine], key: &LabelKey) -> Vec<Given
         if !given.iter().any(|known| (known.field, known.effect) == (own.field, own.effect)) {
             given.push(own);
         }
+    }
+    if lacks_failure_domain(group, key) && machines.iter().all(|machine| machine.failure_domain.is_none()) {
+        given.retain(|it| it.key_use != Some(KeyUse::FromFailureDomain));
     }
     let has_its_own = |machine: &&Machine| {
         machine.meta.labels.contains_key(key)

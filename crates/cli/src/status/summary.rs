@@ -67,6 +67,8 @@ fn is_about_a_member(finding: &Finding) -> bool {
             Reason::NodeOverdue
                 | Reason::Denied
                 | Reason::UnknownOwner
+                | Reason::Invalid
+                | Reason::NoFailureDomain
                 | Reason::Ignored
                 | Reason::SetByAnother
                 | Reason::AwaitsAnnotation

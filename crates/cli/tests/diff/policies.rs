@@ -221,3 +221,10 @@ fn a_misspelt_group_name_loses_the_keys_and_is_named() {
     assert_eq!(changes(&group(&named("gpu"), &named("gup"))), ["label a!"]);
     diff(named("gpu"), named("gup")).says("groupNames selects nothing by \"gup\"");
 }
+
+#[test]
+fn keeping_the_control_planes_taint_off_workers_alone_is_warned_of() {
+    let taint = json!({"key": "node-role.kubernetes.io/control-plane", "effect": "NoSchedule"});
+    let entry = group(GPU, &with_policy(&json!({"absentTaints": [taint]})));
+    assert_eq!(each(&entry["warnings"], "code"), ["control-plane-not-selected"]);
+}

@@ -233,6 +233,7 @@ fn warning(issue: &Issue) -> Warning {
     let code = match issue.class() {
         Class::Refusal => WarningCode::LabelRefused,
         Class::Conflict => WarningCode::LabelConflict,
+        _ if matches!(issue, Issue::MissesControlPlane(_)) => WarningCode::ControlPlaneNotSelected,
         _ => WarningCode::LabelAdvice,
     };
     let hint = issue

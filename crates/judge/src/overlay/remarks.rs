@@ -44,6 +44,7 @@ fn explains_an_absence(code: WarningCode) -> bool {
         WarningCode::LabelOutOfScope
             | WarningCode::LabelRefused
             | WarningCode::LabelConflict
+            | WarningCode::ControlPlaneNotSelected
             | WarningCode::TopologyOwned
             | WarningCode::EditRefused
     )

@@ -10,7 +10,7 @@ use capi_label_sync_api::{GroupKind, LabelKey, LabelValue, Taint, TaintId, names
 use super::inputs::Selected;
 use super::offers::{Offer, Offers};
 use super::{roles, scope};
-use crate::refusal::{ANNOTATION_BUDGET, forbidden, is_cloud_label};
+use crate::refusal::{ANNOTATION_BUDGET, forbidden, is_cloud_label, is_control_plane_role};
 use crate::{Field, Issue, Refusal, Source, precedence};
 
 /// What to say of two offers for one key, if they differ.
@@ -176,6 +176,10 @@ impl Gathering<'_> {
         }
         for absent in &spec.absent_taints {
             self.absent_taint(absent.id(), source);
+        }
+        let is_for_control_plane = spec.absent_taints.iter().any(|taint| is_control_plane_role(&taint.key));
+        if is_for_control_plane && !spec.group_kinds.contains(&GroupKind::ControlPlane) {
+            self.offers.issues.push(Issue::MissesControlPlane(source.clone()));
         }
     }
 

@@ -37,6 +37,20 @@ pub(super) fn set_by_another(key: &LabelKey, loser: &Source, [on_node, wanted]: 
     )
 }
 
+pub(super) fn no_failure_domain(key: &LabelKey, source: &Source) -> String {
+    format!(
+        "label \"{key}\" is not given: {source} takes it from a Machine's spec.failureDomain, and there is none. Put \
+         the label on the group, or give the group a failure domain, which replaces its Machines."
+    )
+}
+
+pub(super) fn misses_control_plane(source: &Source) -> String {
+    format!(
+        "absentTaints of {source} lists the control plane's taint, but the policy selects only workers, so no control \
+         plane Node loses it. List ControlPlane under its groupKinds."
+    )
+}
+
 pub(super) fn awaits_annotation(label: &LabelKey, annotation: &LabelKey) -> String {
     format!(
         "label \"{label}\" waits for the annotation \"{annotation}\", which may be meant to be read with it. It \

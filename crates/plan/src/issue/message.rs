@@ -7,11 +7,11 @@ use capi_label_sync_api::report::CrdState;
 use capi_label_sync_api::{LabelKey, names};
 
 use super::exceptions::{
-    awaits_annotation, ignored, kept_in_place, kept_off, not_a_key_to_ignore, not_kept_off, outranked,
-    set_by_another, too_many_ignored, unreadable_receipt,
+    awaits_annotation, ignored, kept_in_place, kept_off, misses_control_plane, no_failure_domain,
+    not_a_key_to_ignore, not_kept_off, outranked, set_by_another, too_many_ignored, unreadable_receipt,
 };
 use super::{Issue, Kept, LinkFault, LinkFaultKind, Paused, Resource, hints};
-use crate::Field;
+use crate::{Field, Refusal};
 
 impl Display for LinkFault {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
@@ -132,6 +132,8 @@ impl Display for Issue {
             Self::KeptInPlace { field, key, winner, loser } => kept_in_place(*field, key, winner, loser),
             Self::KeptOff { taint, winner, loser } => kept_off(taint, winner, loser),
             Self::NotKeptOff { taint, winner, loser } => not_kept_off(taint, winner, loser),
+            Self::NoFailureDomain { key, source } => no_failure_domain(key, source),
+            Self::MissesControlPlane(source) => misses_control_plane(source),
             Self::Ignored { key, giver } => ignored(key, giver.as_ref()),
             Self::NotAKeyToIgnore(text) => not_a_key_to_ignore(text),
             Self::TooManyIgnored(max) => too_many_ignored(*max),
@@ -190,6 +192,10 @@ impl Display for Issue {
             Self::Conflict { field, key, winner, loser, lost_value } => format!(
                 "{field} \"{key}\": the value from {winner} wins over {lost_value:?} from {loser}. {}",
                 outranked(winner)
+            ),
+            Self::Refused { field: Field::Taint, key, source, cause: Refusal::OwnedByKubernetes } => format!(
+                "taint {key:?} from {source} is refused: the kubelet, a node controller or the cloud controller owns \
+                 the key. Use another key."
             ),
             Self::Refused { field, key, source, cause } => {
                 format!("{field} {key:?} from {source} is refused: {cause}")

@@ -203,6 +203,15 @@ pub enum Issue {
         key: LabelKey,
         giver: Option<Source>,
     },
+    /// `labelsFrom` gives this member nothing.
+    #[doc(hidden)]
+    NoFailureDomain {
+        key: LabelKey,
+        source: Source,
+    },
+    /// A policy keeps the control plane's taint off workers alone.
+    #[doc(hidden)]
+    MissesControlPlane(Source),
     Kept {
         field: Field,
         key: LabelKey,
@@ -268,6 +277,8 @@ impl Issue {
             Self::Stray(_) => Class::Stray,
             Self::Kept { .. }
             | Self::Ignored { .. }
+            | Self::NoFailureDomain { .. }
+            | Self::MissesControlPlane(_)
             | Self::Held(_)
             | Self::CurrentOnlyInTemplate(_)
             | Self::Stranded
@@ -323,6 +334,8 @@ impl Issue {
             Self::SetByAnother { .. } => Reason::SetByAnother,
             Self::NotAKeyToIgnore(_) | Self::TooManyIgnored(_) => Reason::Invalid,
             Self::Ignored { .. } => Reason::Ignored,
+            Self::NoFailureDomain { .. } => Reason::NoFailureDomain,
+            Self::MissesControlPlane(_) => Reason::ControlPlaneNotSelected,
             Self::Refused { cause, .. } => cause.reason_code(),
             Self::AmbiguousRole { .. } => Reason::AmbiguousRole,
             Self::Stray(_) => Reason::Stray,
@@ -352,6 +365,7 @@ impl Issue {
             | Self::KeptOff { taint: TaintId { key, .. }, .. }
             | Self::NotKeptOff { taint: TaintId { key, .. }, .. }
             | Self::Ignored { key, .. }
+            | Self::NoFailureDomain { key, .. }
             | Self::AutoscalerHint { annotation: key, .. }
             | Self::MagnumsHint { annotation: key, .. }
             | Self::HintContested { annotation: key, .. }

@@ -20,6 +20,14 @@ pub fn plan(group: &GroupPlan, member: Member<'_>, node: NodeLookup<'_>, context
             draft.note(issue.clone());
         }
     }
+    if machine.is_none_or(|machine| machine.failure_domain.is_none()) {
+        let offers = props.offers.as_deref().unwrap_or(&group.offers);
+        for (key, source) in
+            offers.from_failure_domain.iter().filter(|(key, _)| !offers.labels.contains_key(*key))
+        {
+            draft.note(Issue::NoFailureDomain { key: key.clone(), source: source.clone() });
+        }
+    }
     if let Ok(record) = record {
         let scene = props.scene(group, (machine, node), record, context);
         let decisions = decide::labels(&scene, &mut draft);

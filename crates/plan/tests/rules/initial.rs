@@ -168,13 +168,21 @@ fn an_absent_taint_is_kept_off_unless_it_is_kubernetes_or_cluster_apis() {
         ("node.cluster.x-k8s.io/uninitialized", Some("OwnedByClusterAPI")),
     ] {
         let mut world = World::new();
-        world.policy("p", &json!({"absentTaints": taint(key)}));
+        let kinds = ["ControlPlane", "MachineDeployment"];
+        world.policy("p", &json!({"groupKinds": kinds, "absentTaints": taint(key)}));
         for _ in 0..2 {
             world.node.taints = parse(json!([taint(key)[0], {"key": key, "effect": "PreferNoSchedule"}]));
             assert_eq!(world.settle().taints().len(), 1 + usize::from(refusal.is_some()), "{key}");
         }
         assert_eq!(world.reasons(), Vec::from_iter(refusal));
     }
+}
+
+#[test]
+fn keeping_the_control_planes_taint_off_workers_alone_is_warned_of() {
+    let mut world = World::new();
+    world.policy("p", &json!({"absentTaints": taint(CONTROL_PLANE)})).settle();
+    assert_eq!(world.reasons(), ["ControlPlaneNotSelected"]);
 }
 
 #[test]

@@ -49,7 +49,7 @@ fn a_value_comes_from_the_machine_its_group_or_its_cluster() {
     let long = "r".repeat(64);
     for (from, domain, expected, reasons) in [
         ("FailureDomain", Some("r1"), Some("r1"), &[][..]),
-        ("FailureDomain", None, None, &[]),
+        ("FailureDomain", None, None, &["NoFailureDomain"]),
         ("FailureDomain", Some("rack 1"), None, &["Invalid"]),
         ("FailureDomain", Some(long.as_str()), None, &["Invalid"]),
         ("GroupName", None, Some("gpu"), &[]),

@@ -77,6 +77,11 @@ async fn each_sample_does_what_was_foreseen_and_release_takes_back_what_is_ours(
     ] {
         lab.cli(&["status", "--wait", "--key", key]).await?.exits(0)?.says(words)?;
     }
+    // No Node of the pool gets a zone, and that is no success.
+    lab.cli(&["status", "spot", "--key", ZONE])
+        .await?
+        .exits(1)?
+        .says("spec.failureDomain, and there is none")?;
     lab.cli(&["explain", gpu.first_node().await?.name()]).await?.exits(0)?.says(DISKS)?.says("rack-b")?;
     lab.cli(&["import"]).await?.exits(0)?.says("printed 0 policies")?;
 

@@ -1,11 +1,12 @@
 //! One group by its name, and one host that differs from its group.
 
 use anyhow::{Result, ensure};
-use capi_label_sync_e2e::{Lab, Scenario, scenario};
+use capi_label_sync_e2e::{Lab, Scenario, sample, scenario};
 use serde_json::json;
 
-use super::{CREATE_DISK, DISKS, GPU, until_a_later_edit_lands};
+use super::{CREATE_DISK, DISKS, GPU};
 use crate::keys::TIER;
+use crate::restart_taints::until_a_later_edit_lands;
 
 const IGNORE: &str = "label-sync.addons.cluster.x-k8s.io/ignore";
 const TEAM: &str = "example.com/team";
@@ -99,7 +100,7 @@ async fn one_machine_ignores_keys_and_nothing_is_removed(lab: &Lab) -> Result<()
     let (machine, nodes) = (web.first_machine().await?, web.nodes().await?);
     let (odd, plain) = (&nodes[0], &nodes[1]);
 
-    machine.annotate(IGNORE, &format!("{TIER}, {TEAM},{GPU}")).await?;
+    machine.patch(sample("ignore.yaml")?).await?;
     until_a_later_edit_lands(&web, "1").await?;
     odd.assert_history(TEAM, &[None, Some("web")]).await?;
     machine.patch(json!({"metadata": {"labels": {TIER: "bronze", TEAM: "debug"}}})).await?;

@@ -5,7 +5,7 @@ mod control_plane;
 mod hosts;
 mod initial;
 
-use capi_label_sync_e2e::{Group, Scenario};
+use capi_label_sync_e2e::Scenario;
 
 const CONTROL_PLANE: &str = "node-role.kubernetes.io/control-plane";
 const CILIUM: &str = "node.cilium.io/agent-not-ready";
@@ -18,11 +18,4 @@ pub fn scenarios() -> Vec<Scenario> {
     let topics =
         [commands::scenarios(), control_plane::scenarios(), hosts::scenarios(), initial::scenarios()];
     topics.into_iter().flatten().collect()
-}
-
-/// Once a later edit has landed, the controller has had its chance to write anything else.
-async fn until_a_later_edit_lands(group: &Group, step: &str) -> anyhow::Result<()> {
-    const STEP: &str = "node.cluster.x-k8s.io/step";
-    group.synced_after(group.label(STEP, step)).await?;
-    group.nodes_eventually_have(STEP, step).await
 }
