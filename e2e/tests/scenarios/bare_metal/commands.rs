@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use capi_label_sync_e2e::{ApiServer, Kind, Lab, NodeOptions, Scenario, eventually, sample, scenario};
 use serde_json::json;
 
-use super::{CILIUM, CONTROL_PLANE, CREATE_DISK, DISKS, DRIVER, GPU};
+use super::keys::{CILIUM, CONTROL_PLANE, CREATE_DISK, DISKS, DRIVER, GPU};
 use crate::budgets::watching::{FOREVER, stops_at};
 use crate::keys::{RECEIPT, ZONE};
 use crate::manifests::text;

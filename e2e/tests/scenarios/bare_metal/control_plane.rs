@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use capi_label_sync_e2e::{Cluster, Lab, NodeOptions, Pod, Scenario, scenario};
 use serde_json::json;
 
-use super::CONTROL_PLANE;
+use super::keys::CONTROL_PLANE;
 use crate::budgets::watching::FOREVER;
 use crate::keys::ZONE;
 

@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use capi_label_sync_e2e::{Lab, Scenario, sample, scenario};
 use serde_json::json;
 
-use super::{CREATE_DISK, DISKS, GPU};
+use super::keys::{CREATE_DISK, DISKS, GPU};
 use crate::keys::TIER;
 use crate::restart_taints::until_a_later_edit_lands;
 

@@ -7,7 +7,7 @@ use capi_label_sync_e2e::{Lab, Node, NodeOptions, Scenario, scenario};
 use serde_json::json;
 use tokio::time::sleep;
 
-use super::{CILIUM, DRIVER};
+use super::keys::{CILIUM, DRIVER};
 use crate::keys::GATE;
 use crate::restart_taints::until_a_later_edit_lands;
 
