@@ -58,6 +58,7 @@ impl GroupPlan {
             }
         };
         let is_wanted = goal != HintGoal::TakeBack && self.scaling_from_zero().is_some();
+        let labels = is_wanted.then(|| self.node_labels().wanted);
         let may_remove = match goal {
             HintGoal::Keep => self.inputs.unreadable.is_empty(),
             HintGoal::KeepAndRemoveNone => false,
@@ -67,7 +68,7 @@ impl GroupPlan {
         for (hint, entries) in [(Hint::Labels, &mut ours.labels), (Hint::Taints, &mut ours.taints)] {
             let key = hint.annotation();
             let written = group.meta.annotation(key);
-            let wanted = if is_wanted { self.hinted(hint, &self.node_labels().wanted) } else { Vec::new() };
+            let wanted = labels.as_ref().map(|labels| self.hinted(hint, labels)).unwrap_or_default();
             let (text, own) = hint.with_ours(written, entries, &wanted, may_remove);
             let mut change = rewrite(group, key, text);
             match self.keeper(group, &change, reverts) {

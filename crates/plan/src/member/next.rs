@@ -21,7 +21,7 @@ pub fn plan(group: &GroupPlan, member: Member<'_>, node: NodeLookup<'_>, context
         }
     }
     if machine.is_none_or(|machine| machine.failure_domain.is_none()) {
-        let offers = props.offers.as_deref().unwrap_or(&group.offers);
+        let offers = props.offers(group);
         for (key, source) in
             offers.from_failure_domain.iter().filter(|(key, _)| !offers.labels.contains_key(*key))
         {

@@ -42,6 +42,10 @@ impl Props {
         Self { offers: group.offers_to(machine).map(Arc::new), receipt }
     }
 
+    pub(super) fn offers<'a>(&'a self, group: &'a GroupPlan) -> &'a Offers {
+        self.offers.as_deref().unwrap_or(&group.offers)
+    }
+
     pub(super) fn scene<'a>(
         &'a self,
         group: &'a GroupPlan,
@@ -49,7 +53,7 @@ impl Props {
         record: &'a Record,
         context: &'a Context<'a>,
     ) -> Scene<'a> {
-        let offers = self.offers.as_deref().unwrap_or(&group.offers);
+        let offers = self.offers(group);
         let receipt = self.receipt.as_ref().map_err(|cause| *cause);
         Scene { group, offers, machine, node, record, receipt, context }
     }
