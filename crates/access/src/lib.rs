@@ -11,6 +11,8 @@
 mod budgets;
 mod checked_write;
 mod claims;
+#[doc(hidden)]
+pub mod confirm;
 mod connection;
 mod crd;
 mod discovery;

@@ -11,6 +11,8 @@ mod crd;
 pub mod hint_entries;
 mod id;
 mod key;
+#[doc(hidden)]
+pub mod leads;
 pub mod names;
 mod pattern;
 pub mod policy;

@@ -24,6 +24,8 @@ macro_rules! keys {
 keys! {
     /// The annotation that holds the [`Record`](crate::record::Record).
     RECORD = "label-sync.addons.cluster.x-k8s.io/record";
+    /// The annotation on a report that lists what the group's Nodes may have before their Machines do.
+    LEADS = "label-sync.addons.cluster.x-k8s.io/leads";
     CURRENT_TEMPLATE_ONLY = "label-sync.addons.cluster.x-k8s.io/current-template-only";
     /// On a Machine: the keys that groups and policies let go of there.
     IGNORE = "label-sync.addons.cluster.x-k8s.io/ignore";

@@ -105,6 +105,11 @@ impl LabelClock {
         self.change(key).map_or(self.since, |change| change.at)
     }
 
+    /// Whether the key was seen to change within the head start.
+    pub(crate) fn has_just_changed(&self, key: &LabelKey, head_start: HeadStart, now: Timestamp) -> bool {
+        self.change(key).is_some_and(|change| after(change.at, head_start.or_default()) > now)
+    }
+
     /// Until when a lagging cache might show another value for the key. Any key may have changed just
     /// before we first saw it.
     pub(crate) fn other_value_until(&self, key: &LabelKey, head_start: HeadStart) -> Option<Timestamp> {

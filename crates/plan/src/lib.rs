@@ -32,6 +32,8 @@ pub mod group_names;
 mod head_start;
 mod inventory;
 mod issue;
+#[doc(hidden)]
+pub mod leads;
 mod listings;
 mod member;
 mod multimap;

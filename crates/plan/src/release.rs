@@ -15,6 +15,7 @@ use capi_label_sync_api::{LabelKey, TaintId, names};
 use jiff::Timestamp;
 
 use crate::head_start::{after, core_copies};
+use crate::leads::may_be_ahead;
 use crate::member::Extra;
 use crate::refusal::{forbidden, is_anothers_cloud_label, is_cloud_label, is_control_plane_role};
 use crate::{Context, Edit, Field, GroupPlan, Issue, MachineChange, Member, NodeChange, NodeLookup};
@@ -52,7 +53,7 @@ pub fn is_ours(machine: &Machine) -> bool {
     !machine.claimed_labels.is_empty() || !machine.record.as_ref().is_ok_and(Record::is_empty)
 }
 
-/// Of `context`, this reads the time, the head start, the Machine's clock and the pool's record.
+/// Of `context`, this reads the time, the head start, the Machine's clock, the pool's record and the leads.
 pub fn release(
     group: &GroupPlan,
     member: Member<'_>,
@@ -61,15 +62,16 @@ pub fn release(
     mode: ReleaseMode,
 ) -> ReleaseStep {
     let machine = member.machine();
-    let record = context.record_of(machine);
-    let step = match (record, obstacle(group, machine, node)) {
+    let record = context.whole_record_of(machine, node.node());
+    let step = match (record.as_deref(), obstacle(group, machine, node)) {
         (Ok(record), None) => {
             return Leaving { group, machine, node: node.node(), record, mode }.step(context);
         }
         (_, Some(issue)) => ReleaseStep::Blocked(issue),
-        (Err(cause), None) => ReleaseStep::Blocked(Issue::UnreadableRecord(cause)),
+        (Err(cause), None) => ReleaseStep::Blocked(Issue::UnreadableRecord(*cause)),
     };
-    let has_ours = machine.map_or(!record.is_ok_and(Record::is_empty), is_ours);
+    let may_lead = |machine| context.leads.entries.keys().any(|lead| may_be_ahead(lead, machine, node));
+    let has_ours = machine.map_or(!record.is_ok_and(|it| it.is_empty()), |it| is_ours(it) || may_lead(it));
     if has_ours { step } else { ReleaseStep::Forget(Vec::new()) }
 }
 

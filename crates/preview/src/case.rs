@@ -112,6 +112,7 @@ impl Fleets {
             || case.policies().any(is_named)
             || covers.flat_map(Cover::budgets).any(|budget| reach.budgets.contains(budget.id()))
             || machines.filter_map(|machine| machine.record.as_ref().ok()).any(has_keys)
+            || reports.clone().filter_map(|report| report.leads().ok()).any(|leads| leads.names(is_named))
             || reports.filter_map(|report| report.record().ok()).any(|record| has_keys(&record))
     }
 

@@ -30,6 +30,7 @@ mod manifests;
 mod manual;
 mod missing_policy;
 mod monitoring;
+mod nodes_first;
 mod on_call;
 mod pause;
 mod policies;
@@ -83,6 +84,7 @@ fn main() -> anyhow::Result<ExitCode> {
         magnum::scenarios(),
         missing_policy::scenarios(),
         monitoring::scenarios(),
+        nodes_first::scenarios(),
         on_call::scenarios(),
         pause::scenarios(),
         policies::scenarios(),

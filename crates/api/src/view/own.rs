@@ -5,6 +5,7 @@ use serde::Deserialize;
 
 use super::Meta;
 use crate::budget::{BudgetSpec, BudgetStatus};
+use crate::leads::Leads;
 use crate::names;
 use crate::policy::{PolicySpec, PolicyStatus};
 use crate::record::{Record, RecordError};
@@ -56,6 +57,11 @@ impl Report {
     /// The record for a pool's Nodes that have no Machine.
     pub fn record(&self) -> Result<Record, RecordError> {
         Record::parse(self.meta.annotation(&names::RECORD))
+    }
+
+    #[doc(hidden)]
+    pub fn leads(&self) -> Result<Leads, RecordError> {
+        Leads::parse(self.meta.annotation(&names::LEADS))
     }
 
     /// When the controller last wrote it, unless `managedFields` has been wiped since.

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use capi_label_sync_api::leads::Leads;
 use capi_label_sync_api::record::Record;
 use capi_label_sync_api::report::{KeyUse, ReportStatus, SourceKind};
 use capi_label_sync_api::view::Report;
@@ -162,8 +163,10 @@ impl Survey<'_> {
             }
         }
         self.rows.extend(shared.values().map(|origin| (origin.clone(), Default::default())));
+        let stored = self.group.and_then(|group| group.report.as_ref());
+        let leads = self.fleet.inventory.leads(plan, stored, self.nodes);
         for member in &members {
-            self.member(plan, *member, &shared);
+            self.member((plan, &leads), *member, &shared);
         }
         self.add_strays(only.is_none());
         if members.is_empty() {
@@ -211,12 +214,13 @@ impl Survey<'_> {
         }
     }
 
-    fn member(&mut self, group: &GroupPlan, member: Member<'_>, shared: &Origins) {
+    fn member(&mut self, (group, leads): (&GroupPlan, &Leads), member: Member<'_>, shared: &Origins) {
         let report = self.group.and_then(|group| group.report.as_ref());
         let record = report.map_or_else(|| Ok(Record::default()), Report::record);
         let mut context = Context::at(Timestamp::now());
         context.pool_record = record.as_ref().map_err(|cause| *cause);
         context.pool_record_written = report.and_then(Report::written);
+        context.leads = leads;
         let node = self.fleet.inventory.node_of(group, member, self.nodes);
         context.near_miss =
             self.nodes.ok().and_then(|nodes| self.fleet.inventory.near_miss(group, member, nodes));

@@ -99,6 +99,7 @@ impl ClusterRelease {
         nodes: Result<&Nodes, &LinkFault>,
     ) -> Result<Vec<Progress>> {
         let pool_record = report.map_or_else(|| Ok(Record::default()), Report::record);
+        let leads = round.inventory.leads(group, report, nodes);
         let mut tasks = Vec::new();
         for member in round.inventory.members(group) {
             let machine = member.machine();
@@ -107,6 +108,7 @@ impl ClusterRelease {
             context.head_start = round.head_start;
             context.machine_clock = machine.and_then(|machine| self.observer.clock(machine));
             context.pool_record = pool_record.as_ref().map_err(|cause| *cause);
+            context.leads = &leads;
             let step = release(group, member, node, &context, round.mode);
             self.ensure_not_undone(member, &step)?;
             tasks.push(Task { machine, node: node.node(), step });

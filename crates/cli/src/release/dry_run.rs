@@ -24,6 +24,8 @@ pub(super) async fn forecast(round: &Round<'_>, namespace: Namespace, name: Name
         let pool_record = report.map_or_else(|| Ok(Record::default()), Report::record);
         let mut context = Context::at(Timestamp::now());
         context.pool_record = pool_record.as_ref().map_err(|cause| *cause);
+        let leads = round.inventory.leads(group, *report, nodes.as_ref());
+        context.leads = &leads;
         for member in round.inventory.members(group) {
             let node = round.inventory.node_of(group, member, nodes.as_ref());
             match group.forecast_release(member, node, &context, round.mode) {

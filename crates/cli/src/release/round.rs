@@ -96,8 +96,10 @@ impl<'a> Round<'a> {
         }
         groups.extend(inventory.ungrouped_plan(namespace, cluster).map(|plan| (plan, None)));
 
-        let (spare_reports, with_record): (Vec<_>, Vec<_>) =
-            reports.into_values().partition(|report| report.record().is_ok_and(|record| record.is_empty()));
+        let (spare_reports, with_record): (Vec<_>, Vec<_>) = reports.into_values().partition(|report| {
+            report.record().is_ok_and(|it| it.is_empty())
+                && report.leads().is_ok_and(|it| it.entries.is_empty())
+        });
         let ownerless = inventory.machines(namespace, cluster).filter(|machine| {
             !machine.meta.deleting && is_ours(machine) && inventory.membership(machine) == Membership::Unknown
         });

@@ -157,7 +157,10 @@ fn lingers(group: &FleetGroup, machines: &[&Machine], key: &LabelKey) -> bool {
     });
     let pools = group.report.as_ref().and_then(|report| report.record().ok());
     let mut records = machines.iter().filter_map(|machine| machine.record.as_ref().ok()).chain(&pools);
-    is_reported || records.any(|record| is_recorded(record, key))
+    let leads = group.report.as_ref().and_then(|report| report.leads().ok()).unwrap_or_default();
+    is_reported
+        || leads.entries.keys().any(|lead| lead.key() == key)
+        || records.any(|record| is_recorded(record, key))
 }
 
 impl GroupKey {

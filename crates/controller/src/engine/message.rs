@@ -11,6 +11,7 @@ use capi_label_sync_api::view::{Budget, Machine, Meta, Node, Policy, Report};
 use capi_label_sync_api::{GroupId, LabelKey, Name, Namespace, ResourceVersion};
 use capi_label_sync_plan::budget::BudgetId;
 use capi_label_sync_plan::{GroupPlan, HintWrite, Kind, MachineChange, NodeChange, Object, Precondition};
+use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Event;
 
 use super::ids::{ClusterKey, Epoch, GroupKey, MemberId};
@@ -77,7 +78,7 @@ pub enum Request {
     WriteMachine { member: MemberId, machine: Box<Machine>, change: MachineChange, manner: Manner },
     WriteNode { member: MemberId, node: Node, change: NodeChange, precondition: Option<Precondition> },
     ReadMachine { member: MemberId, name: Name },
-    Confirm { group: GroupKey, plan: Arc<GroupPlan> },
+    Confirm { group: GroupKey, plan: Arc<GroupPlan>, asked: Timestamp },
     WriteReport { group: GroupId, report: Box<NodeLabelReport> },
     WriteHints { group: GroupKey, kind: Kind, object: Box<Meta>, write: HintWrite },
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use capi_label_sync_access::{Management, Workload};
 use tokio::sync::mpsc;
 
+use super::live_reads::LiveReads;
 use crate::engine::{ClusterKey, Epoch, Input};
 use crate::shared::Shared;
 
@@ -20,6 +21,7 @@ pub(super) enum Message {
 #[derive(Clone)]
 pub(super) struct Handle {
     pub management: Management,
+    pub live_reads: Arc<LiveReads>,
     pub shared: Arc<Shared>,
     pub inbox: mpsc::Sender<Message>,
 }

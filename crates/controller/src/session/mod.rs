@@ -1,8 +1,10 @@
 //! One engine with its watches and requests. Dropping the session's future ends them all.
 
 mod budgets;
+mod clock;
 mod feeds;
 mod handle;
+mod live_reads;
 mod requests;
 
 use std::collections::HashMap;
@@ -12,12 +14,12 @@ use std::sync::atomic::Ordering;
 use capi_label_sync_access::{Management, Workload};
 use capi_label_sync_api::Uid;
 use capi_label_sync_plan::Kind;
-use jiff::Timestamp;
 use tokio::sync::mpsc;
 use tokio::task::{AbortHandle, JoinSet};
-use tokio::time::Instant;
 
+use self::clock::Clock;
 use self::handle::{Handle, Message};
+use self::live_reads::LiveReads;
 use crate::Settings;
 use crate::engine::{Action, ClusterKey, Engine, Epoch};
 use crate::shared::{RETRY, Shared};
@@ -39,28 +41,12 @@ struct Session<'a> {
     control_planes: HashMap<Kind, AbortHandle>,
 }
 
-/// Wall time that doesn't jump, so that a corrected clock can't cut a head start short.
-struct Clock(Timestamp, Instant);
-
-impl Clock {
-    fn now(&self) -> Timestamp {
-        self.0.checked_add(self.1.elapsed()).unwrap_or(self.0)
-    }
-
-    async fn sleep_until(&self, at: Option<Timestamp>) {
-        match at {
-            Some(at) => {
-                tokio::time::sleep(at.duration_since(self.now()).try_into().unwrap_or_default()).await;
-            }
-            None => std::future::pending().await,
-        }
-    }
-}
-
 /// Returns only when a new session is needed.
 pub(crate) async fn run(management: Management, identity: Uid, settings: &Settings, shared: &Arc<Shared>) {
     let (inbox, mut messages) = mpsc::channel(INBOX);
-    let handle = Handle { management, shared: shared.clone(), inbox };
+    let clock = Clock::start();
+    let handle =
+        Handle { management, live_reads: Arc::new(LiveReads::new(clock)), shared: shared.clone(), inbox };
     let mut session = Session {
         handle,
         settings,
@@ -70,7 +56,6 @@ pub(crate) async fn run(management: Management, identity: Uid, settings: &Settin
     };
     let feeds = feeds::start(&session.handle, settings, &mut session.tasks);
     let mut engine = Engine::new(settings.clone(), identity, feeds);
-    let clock = Clock(Timestamp::now(), Instant::now());
     let mut batch = Vec::new();
     let mut was_warm = false;
     loop {

@@ -98,8 +98,8 @@ pub(super) async fn perform(
                 );
             Done::ReadMachine(member, handle.observe(Touched::Management, (&cluster, name.as_str()), result))
         }
-        Request::Confirm { group, plan } => {
-            let result = management.confirm(&plan).await;
+        Request::Confirm { group, plan, asked } => {
+            let result = handle.live_reads.confirm(management, &plan, asked).await;
             let result = handle.observe(
                 Touched::Management,
                 (&cluster, group.id().map_or("", |id| id.name.as_str())),

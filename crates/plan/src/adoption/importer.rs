@@ -78,6 +78,8 @@ impl<'a> Importer<'a> {
         let mut context = Context::at(self.options.now);
         context.pool_record = pool_record.as_ref().map_err(|cause| *cause);
         context.pool_record_written = report.and_then(Report::written);
+        let leads = self.inventory.leads(group, report, nodes.map(TracedNodes::nodes));
+        context.leads = &leads;
         let reading = match nodes {
             Ok(nodes) => read(self.inventory, group, id, nodes, &context),
             Err(fault) => Err(vec![Unread::Group(Issue::Unreachable(fault.clone()))]),

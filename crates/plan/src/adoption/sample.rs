@@ -81,7 +81,7 @@ impl<'a> Sample<'a> {
         {
             return Some(Claim::Contradicted(source.clone()));
         }
-        let record = self.record;
+        let record = self.plan.whole_record.as_deref().unwrap_or(self.record);
         let (is_cores, is_recorded) = match key {
             Key::Label(key) => (
                 self.node.core_list.contains(key),

@@ -70,8 +70,8 @@ impl Difference<'_> {
         else {
             return false;
         };
-        let is_looked_after =
-            self.attribution.record.labels.contains_key(key) || self.attribution.node.core_list.contains(key);
+        let is_looked_after = self.attribution.whole_record().labels.contains_key(key)
+            || self.attribution.node.core_list.contains(key);
         is_looked_after && machine.meta.labels.get(key).is_some_and(|value| value.as_str() == new)
     }
 }

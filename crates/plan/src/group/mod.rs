@@ -26,6 +26,7 @@ pub(crate) use inputs::Inputs;
 pub use inputs::Installation;
 pub use node_labels::NodeLabels;
 pub(crate) use offers::{Offer, Offers, taint};
+pub(crate) use particular::ignores;
 pub use plan::GroupPlan;
 pub(crate) use plan::MAX_DRY_RUNS;
 pub(crate) use roles::{is_named, node_group};

@@ -9,6 +9,7 @@ use super::GroupPlan;
 use super::gather::Sources;
 use super::offers::Offers;
 use crate::digest::{digest, of_machine};
+use crate::refusal::is_cloud_label;
 use crate::{Issue, Source};
 
 /// A tenant chooses how long the annotation is, and each key has a line in the report.
@@ -22,7 +23,23 @@ fn ignore_list(machine: &Machine) -> Option<&str> {
     machine.core_extras.annotations.get(&names::IGNORE).map(AsRef::as_ref)
 }
 
+pub(crate) fn ignores(machine: &Machine, key: &LabelKey) -> bool {
+    ignored_keys(machine).take(MAX_IGNORED).any(|text| text == key.as_str())
+}
+
+fn ignored_keys(machine: &Machine) -> impl Iterator<Item = &str> {
+    ignore_list(machine).unwrap_or_default().split(',').map(str::trim).filter(|text| !text.is_empty())
+}
+
 impl GroupPlan {
+    /// Whether a value of this label on one of the group's Nodes says what the others are to get. A cloud label
+    /// may be a cloud controller's.
+    pub(crate) fn is_alike_on_all_nodes(&self, key: &LabelKey) -> bool {
+        !(is_cloud_label(key)
+            || self.current_only.contains(key)
+            || self.offers.from_failure_domain.contains_key(key))
+    }
+
     fn is_particular(&self, machine: &Machine) -> bool {
         let reads_machines =
             |spec: &PolicySpec| reads_failure_domain(spec) || !spec.include_annotations.is_empty();
@@ -49,8 +66,7 @@ impl GroupPlan {
     pub(crate) fn offers_to(&self, machine: Option<&Machine>) -> Option<Offers> {
         let machine = machine.filter(|machine| self.is_particular(machine))?;
         let mut offers = self.sources(Some(machine))?.gather();
-        let listed = ignore_list(machine).unwrap_or_default().split(',').map(str::trim);
-        for (position, text) in listed.filter(|text| !text.is_empty()).enumerate() {
+        for (position, text) in ignored_keys(machine).enumerate() {
             match text.parse::<LabelKey>() {
                 _ if position == MAX_IGNORED => {
                     offers.issues.push(Issue::TooManyIgnored(MAX_IGNORED));

@@ -24,6 +24,11 @@ impl<'a> Attribution<'a> {
         self.plan.offers(self.group)
     }
 
+    /// With the keys that the Node has ahead of its Machine.
+    pub(crate) fn whole_record(&self) -> &'a Record {
+        self.plan.whole_record.as_deref().unwrap_or(self.record)
+    }
+
     /// `None` for an edit of the Machine, of core's list, of the receipt or of the startup gate.
     pub fn change(&self, edit: &Edit) -> Option<KeyChange> {
         let (key, new) = match edit {
@@ -33,7 +38,8 @@ impl<'a> Attribution<'a> {
                 (NodeKey::InitialTaint(taint.id()), Some(taint.value.as_str()))
             }
             Edit::Untaint(id)
-                if !self.record.taints.contains_key(id) && !self.offers().absent_taints.contains_key(id) =>
+                if !self.whole_record().taints.contains_key(id)
+                    && !self.offers().absent_taints.contains_key(id) =>
             {
                 (NodeKey::RestartTaint(id.clone()), None)
             }
@@ -70,7 +76,7 @@ impl<'a> Attribution<'a> {
     }
 
     fn recorded(&self, key: &NodeKey) -> Option<Source> {
-        let record = self.record;
+        let record = self.whole_record();
         match key {
             NodeKey::Label(key) => self.behind((Field::Label, key), record.labels.get(key)?),
             NodeKey::Annotation(key) => self.behind((Field::Annotation, key), record.annotations.get(key)?),

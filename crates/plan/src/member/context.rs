@@ -1,11 +1,15 @@
 //! What a plan is told besides the objects.
 
+use std::borrow::Cow;
+
+use capi_label_sync_api::leads::Leads;
 use capi_label_sync_api::record::{Record, RecordError};
-use capi_label_sync_api::view::Machine;
+use capi_label_sync_api::view::{Machine, Node};
 use capi_label_sync_api::{ProviderId, TaintId};
 use jiff::Timestamp;
 
 use crate::budget::Brakes;
+use crate::leads::{Vanguard, with_leads};
 use crate::{Contests, Deletions, Denials, HeadStart, Issue, LabelClock, Listings};
 
 /// The time, and what the caller remembers.
@@ -65,9 +69,16 @@ pub struct Context<'a> {
     /// `None` when no budget is over the group.
     #[doc(hidden)]
     pub brakes: Option<&'a Brakes<'a>>,
+    /// What the group's Nodes may have ahead of their Machines.
+    #[doc(hidden)]
+    pub leads: &'a Leads,
+    /// `None` has every Machine written before its Node.
+    #[doc(hidden)]
+    pub vanguard: Option<&'a Vanguard>,
 }
 
 static NO_DENIALS: Denials = Denials::new();
+static NO_LEADS: Leads = Leads::new();
 static NO_CONTESTS: Contests = Contests::new();
 static NO_RECORD: std::sync::LazyLock<Record> = std::sync::LazyLock::new(Record::default);
 
@@ -97,6 +108,8 @@ impl<'a> Context<'a> {
             node_first_seen: None,
             listings: None,
             brakes: None,
+            leads: &NO_LEADS,
+            vanguard: None,
         }
     }
 
@@ -107,5 +120,15 @@ impl<'a> Context<'a> {
     /// A Machine's own record, or with `None` the pool's.
     pub(crate) fn record_of(&self, machine: Option<&'a Machine>) -> Result<&'a Record, RecordError> {
         machine.map_or(self.pool_record, |machine| machine.record.as_ref().map_err(|cause| *cause))
+    }
+
+    /// As [`Self::record_of`], with the keys that the Node has ahead of its Machine.
+    pub(crate) fn whole_record_of(
+        &self,
+        machine: Option<&'a Machine>,
+        node: Option<&Node>,
+    ) -> Result<Cow<'a, Record>, RecordError> {
+        let record = self.record_of(machine)?;
+        Ok(machine.map_or(Cow::Borrowed(record), |machine| with_leads(record, machine, node, self.leads)))
     }
 }

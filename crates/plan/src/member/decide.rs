@@ -28,13 +28,13 @@ pub(super) struct Decision {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Fate {
-    /// We put this value on the Machine, and from there on the Node.
+    /// We put this value on the Machine and on the Node.
     Give(LabelValue),
     /// The Machine's value is someone else's to set, or must stay. The Node gets it.
     Follow(LabelValue),
     /// Neither side is touched.
     Leave,
-    /// It goes from the Machine, and then from the Node.
+    /// It goes from the Machine and from the Node.
     Remove,
     /// We give up our claim, since the template has the key. It goes from the Node.
     Unclaim,
@@ -51,6 +51,14 @@ impl Decision {
             Fate::Give(_) | Fate::Follow(_) => scene.anothers_value(key).is_some(),
             _ => scene.stays_on_node(key),
         }
+    }
+
+    /// A Node that is ahead of its Machine is not taken back to it.
+    pub(super) fn never_backwards(mut self, scene: &Scene<'_>, key: &LabelKey) -> Self {
+        if matches!(self.fate, Fate::Follow(_)) && scene.is_overtaken(key) {
+            self.fate = Fate::Leave;
+        }
+        self
     }
 
     pub(super) fn verdict(self) -> Verdict {
@@ -75,7 +83,10 @@ pub(super) fn labels(scene: &Scene<'_>, draft: &mut Draft<'_>) -> Decisions {
     // A cloud label that is no longer allowed is still taken back.
     let was_allowed = |key: &LabelKey| is_cloud_label(key) && scene.record.labels.contains_key(key);
     let allowed = keys.into_iter().filter(|key| refusal(scene, key).is_none() || was_allowed(key));
-    allowed.filter_map(|key| Some((key.clone(), Label::new(scene, key).decide(draft)?))).collect()
+    let decide = |key: &LabelKey| {
+        Some((key.clone(), Label::new(scene, key).decide(draft)?.never_backwards(scene, key)))
+    };
+    allowed.filter_map(decide).collect()
 }
 
 fn refusal(scene: &Scene<'_>, key: &LabelKey) -> Option<Refusal> {

@@ -3,8 +3,8 @@
 //! A method that may hold the gate says so. None holds it for an edit that an API server denies.
 //! `proceed_or_…` answers yes, or else arranges for a later yes.
 
-use capi_label_sync_api::TaintId;
 use capi_label_sync_api::view::Node;
+use capi_label_sync_api::{LabelKey, TaintId};
 use jiff::Timestamp;
 
 use super::context::Context;
@@ -17,6 +17,8 @@ use crate::{Denials, Edit, Issue, NodeChange, Resource};
 pub(super) struct Draft<'a> {
     pub plan: Plan,
     pub room: Room,
+    /// The labels that stay on the Machine until the Node is seen without them.
+    pub leaves_node_first: Vec<LabelKey>,
     context: &'a Context<'a>,
     ready: Vec<Edit>,
     /// Something other than the edits in the goal keeps the Node from being right.
@@ -32,6 +34,7 @@ impl<'a> Draft<'a> {
         Self {
             plan: Plan::default(),
             room: Room::default(),
+            leaves_node_first: Vec::new(),
             context,
             ready: Vec::new(),
             incomplete: false,

@@ -7,11 +7,12 @@ use capi_label_sync_api::{LabelKey, LabelValue, TaintId};
 
 use super::draft::Draft;
 use super::extra::Extra;
-use super::hold;
 use super::ledger::Book;
 use super::scene::Scene;
+use super::{hold, lead};
 use crate::group::taint;
 use crate::head_start::after;
+use crate::leads::Clearance;
 use crate::{Edit, Field, Issue, Kept};
 
 pub(super) fn plan(scene: &Scene<'_>, draft: &mut Draft<'_>) {
@@ -31,8 +32,8 @@ fn proceed_or_await_core(id: &impl Extra, scene: &Scene<'_>, draft: &mut Draft<'
     draft.proceed_or_wake_at(after(changed, context.head_start.or_default()))
 }
 
-fn set(id: &impl Extra, edit: Edit, is_recorded: bool, scene: &Scene<'_>, draft: &mut Draft<'_>) {
-    if !is_recorded {
+fn set(id: &impl Extra, edit: Edit, scene: &Scene<'_>, draft: &mut Draft<'_>) {
+    if lead::extra(scene, &edit, draft) != Clearance::Open {
         draft.defer_holding_gate(edit, Issue::Syncing);
     } else if proceed_or_await_core(id, scene, draft) {
         draft.write_or_hold_gate(edit);
@@ -54,9 +55,9 @@ fn annotations(scene: &Scene<'_>, draft: &mut Draft<'_>) {
     hold::extras(&mut ledger, edit, scene, draft);
     draft.plan.record.annotations = ledger.record;
     let Some(node) = scene.node.node() else { return };
-    for (key, value, is_recorded) in ledger.wanted {
+    for (key, value, _) in ledger.wanted {
         if key.on(node) != Some(value) {
-            set(key, edit(key, Some(value)), is_recorded, scene, draft);
+            set(key, edit(key, Some(value)), scene, draft);
         }
     }
     for key in ledger.unwanted {
@@ -80,9 +81,9 @@ fn taints(scene: &Scene<'_>, draft: &mut Draft<'_>) {
     hold::extras(&mut ledger, edit, scene, draft);
     draft.plan.record.taints = ledger.record;
     let Some(node) = scene.node.node() else { return };
-    for (id, value, is_recorded) in ledger.wanted {
+    for (id, value, _) in ledger.wanted {
         if id.on(node) != Some(value.as_str()) {
-            set(id, edit(id, Some(value)), is_recorded, scene, draft);
+            set(id, edit(id, Some(value)), scene, draft);
         }
     }
     for id in ledger.unwanted {

@@ -160,5 +160,5 @@ fn standstill(scene: &Scene<'_>, key: &LabelKey, decision: &Decision) -> Decisio
         entry.as_ref().is_some_and(|entry| !entry.leaving) && (!is_held || core_settles(scene, key))
     };
     let fate = scene.on_machine(key).filter(is_a_repair).cloned().map_or(Fate::Leave, Fate::Follow);
-    Decision { source: decision.source.clone(), fate, entry }
+    Decision { source: decision.source.clone(), fate, entry }.never_backwards(scene, key)
 }

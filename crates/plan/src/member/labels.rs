@@ -6,9 +6,10 @@ use capi_label_sync_api::{LabelKey, LabelValue};
 use super::context::Context;
 use super::decide::{Decision, Decisions, Fate};
 use super::draft::Draft;
-use super::hold;
 use super::scene::{MAX_KEYS_FROM_NODE, Scene};
+use super::{hold, lead};
 use crate::head_start::{after, core_copies};
+use crate::leads::Clearance;
 use crate::refusal::{forbidden, is_cloud_label, is_control_plane_role};
 use crate::{Edit, Field, HeadStart, Issue, Source};
 
@@ -34,7 +35,8 @@ pub(super) fn plan(scene: &Scene<'_>, decisions: &Decisions, draft: &mut Draft<'
             NodeLabel { scene, node, key, decision, core_copies: core_copies(scene.machine, node, key) };
         match &decision.fate {
             Fate::Give(value) | Fate::Follow(value) => label.carry(value, draft),
-            Fate::Remove | Fate::Unclaim if node.labels.contains_key(key) => {
+            Fate::Remove if node.labels.contains_key(key) => label.remove(draft),
+            Fate::Unclaim if node.labels.contains_key(key) => {
                 draft.defer_holding_gate(Edit::Label(key.clone(), None), Issue::Syncing);
             }
             Fate::Withdraw => label.withdraw(draft),
@@ -114,7 +116,12 @@ impl NodeLabel<'_> {
             return self.keep_listed(draft);
         }
         let edit = |value: &LabelValue| Edit::Label(key.clone(), Some(value.clone()));
-        let is_recorded = scene.record.labels.get(key).is_some_and(|entry| !entry.leaving);
+        match lead::label(scene, (key, wanted), self.decision, draft) {
+            Clearance::Open => return self.write_ahead(edit(wanted), draft),
+            Clearance::Awaited => return draft.defer_holding_gate(edit(wanted), Issue::Syncing),
+            Clearance::Shut => {}
+        }
+        let is_recorded = scene.own_record.labels.get(key).is_some_and(|entry| !entry.leaving);
         // Core's list can stand in for the record, so such a key doesn't wait for a claim on the Machine.
         if !is_recorded && (!self.is_cores_to_remove() || matches!(self.decision.fate, Fate::Give(_))) {
             return draft.defer_holding_gate(edit(wanted), Issue::Syncing);
@@ -137,6 +144,7 @@ impl NodeLabel<'_> {
             if let Some(last) = on_machine
                 && on_node != Some(last)
                 && machine.claimed_labels.contains(key)
+                && !scene.is_overtaken(key)
                 && !hold::would_hold(scene, &edit(last))
                 && (!self.core_copies || self.proceed_or_await_core(true, draft))
             {
@@ -162,6 +170,29 @@ impl NodeLabel<'_> {
             if !self.is_listed() && !is_control_plane_role(key) && !spares_room {
                 draft.write_beside_label(Edit::Listed(key.clone(), true));
             }
+        }
+    }
+
+    /// Only taking a recorded value away may go without a precondition.
+    fn write_ahead(&self, edit: Edit, draft: &mut Draft<'_>) {
+        let replaces_ours =
+            self.node.labels.contains_key(self.key) && self.scene.own_record.labels.contains_key(self.key);
+        if draft.write_or_hold_gate(edit.clone()) && replaces_ours && !self.core_copies {
+            draft.plan.unconditional.edits.push(edit);
+        }
+    }
+
+    /// For a label that the Machine has too.
+    fn remove(&self, draft: &mut Draft<'_>) {
+        let edit = Edit::Label(self.key.clone(), None);
+        let clearance = lead::removal(self.scene, self.key, self.decision, draft);
+        if clearance != Clearance::Shut {
+            draft.leaves_node_first.push(self.key.clone());
+        }
+        if draft.proceed_or_ask_to_confirm() && clearance == Clearance::Open {
+            self.write_ahead(edit, draft);
+        } else {
+            draft.defer_holding_gate(edit, Issue::Syncing);
         }
     }
 

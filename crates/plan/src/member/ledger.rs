@@ -15,7 +15,7 @@ use crate::refusal::forbidden;
 use crate::{Issue, Kept, Refusal, Source};
 
 pub(super) struct Ledger<'a, K, V> {
-    /// Each with whether the record has it yet. Until it does, it stays off the Node.
+    /// Each with whether the record has it yet.
     pub wanted: Vec<(&'a K, &'a V, bool)>,
     pub unwanted: Vec<&'a K>,
     pub record: BTreeMap<K, Entry>,

@@ -1,7 +1,7 @@
 //! The next write to a Machine.
 
 use capi_label_sync_api::record::Record;
-use capi_label_sync_api::view::Machine;
+use capi_label_sync_api::view::{Machine, Node};
 use capi_label_sync_api::{LabelKey, Labels};
 
 use super::decide::{Decisions, Fate};
@@ -30,15 +30,15 @@ pub(super) fn plan(scene: &Scene<'_>, decisions: &Decisions, draft: &mut Draft<'
     let record = draft.plan.record.clone();
     let (change, mut edits) = match labels {
         Some(write) => write,
-        None if must_write || record != *scene.record => {
+        None if must_write || record != *scene.own_record => {
             (MachineChange::Patch { remove: Vec::new(), record }, Vec::new())
         }
         None => return,
     };
     draft.note(Issue::Syncing);
     let (MachineChange::Apply { record, .. } | MachineChange::Patch { record, .. }) = &change;
-    if record != scene.record {
-        draft.plan.only_tidies = !must_write && edits.is_empty() && is_within(record, scene.record);
+    if record != scene.own_record {
+        draft.plan.only_tidies = !must_write && edits.is_empty() && is_within(record, scene.own_record);
         let edit = Edit::Record(record.to_annotation());
         if !draft.proceed_unless_contested(&edit) {
             return;
@@ -61,7 +61,8 @@ fn is_within(record: &Record, stored: &Record) -> bool {
 fn ask_to_remove(decisions: &Decisions, fate: &Fate, draft: &mut Draft<'_>) -> Vec<LabelKey> {
     let keys = decisions.iter().filter(|(_, decision)| decision.fate == *fate).map(|(key, _)| key);
     keys.filter(|key| {
-        draft.proceed_or_ask_to_confirm()
+        !draft.leaves_node_first.contains(key)
+            && draft.proceed_or_ask_to_confirm()
             && draft.proceed_or_back_off(&Edit::MachineLabel((*key).clone(), None))
     })
     .cloned()
@@ -94,8 +95,15 @@ fn removal(
     if remove.is_empty() {
         return None;
     }
-    let (record, edits) = leaving(scene.record.clone(), decisions, &remove);
+    let (mut record, edits) = leaving(scene.record.clone(), decisions, &remove);
+    record.labels.retain(|key, _| !(remove.contains(key) && has_left_node(scene, key)));
     Some((MachineChange::Patch { remove, record }, edits))
+}
+
+/// For good: neither core nor a write of ours can bring it back.
+fn has_left_node(scene: &Scene<'_>, key: &LabelKey) -> bool {
+    let may_have_it = |node: &Node| node.labels.contains_key(key) || node.core_list.contains(key);
+    !key.in_default_domain() && !scene.context.node_in_doubt && scene.node.is_clean(may_have_it)
 }
 
 fn claim(

@@ -2,7 +2,7 @@
 //!
 //! `next` runs the steps. `decide` says what should become of each label, and `machine` and `labels` turn that
 //! into the next write to each side. `ledger` and `extras` do the same for annotations and taints, and `initial` for
-//! what is given once. `hold` keeps back what a budget has yet to let go. Every Node edit
+//! what is given once. `lead` lets an edit go to the Node first, and `hold` keeps back what a budget has yet to let go. Every Node edit
 //! passes through `Draft`, which defers it or lets it go.
 
 mod attribution;
@@ -16,6 +16,7 @@ mod hold;
 mod identity;
 mod initial;
 mod labels;
+mod lead;
 mod ledger;
 mod machine;
 mod missing;

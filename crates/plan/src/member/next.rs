@@ -1,11 +1,16 @@
 //! The steps of one plan, in their order.
 
+use std::borrow::Cow;
+
+use capi_label_sync_api::record::Record;
+
 use super::context::Context;
 use super::draft::Draft;
 use super::identity::Member;
 use super::scene::Props;
 use super::step::Plan;
-use super::{decide, extras, hold, initial, labels, machine, no_node, receipt, together};
+use super::{decide, extras, hold, initial, labels, lead, machine, no_node, receipt, together};
+use crate::leads::with_leads;
 use crate::{GroupPlan, Issue, NodeLookup};
 
 /// The next safe writes for one member, and why the rest waits.
@@ -13,6 +18,8 @@ pub fn plan(group: &GroupPlan, member: Member<'_>, node: NodeLookup<'_>, context
     let machine = member.machine();
     let dated = context.record_of(machine).map(|record| group.dated(record, context.record_written(machine)));
     let record = dated.as_deref().map_err(|cause| *cause);
+    let whole =
+        record.ok().zip(machine).map(|(own, machine)| with_leads(own, machine, node.node(), context.leads));
     let mut draft = Draft::new(context);
     let props = Props::new(group, machine, node);
     for issue in props.offers.iter().flat_map(|offers| &offers.issues) {
@@ -29,7 +36,8 @@ pub fn plan(group: &GroupPlan, member: Member<'_>, node: NodeLookup<'_>, context
         }
     }
     if let Ok(record) = record {
-        let scene = props.scene(group, (machine, node), record, context);
+        let scene =
+            props.scene(group, (machine, node), [record, whole.as_deref().unwrap_or(record)], context);
         let decisions = decide::labels(&scene, &mut draft);
         extras::plan(&scene, &mut draft);
         let for_now = hold::labels(&scene, &decisions, &mut draft);
@@ -60,33 +68,7 @@ pub fn plan(group: &GroupPlan, member: Member<'_>, node: NodeLookup<'_>, context
     let mut plan = draft.finish(node.node());
     let paused = group.paused_for(machine);
     if paused.is_some() || group.is_frozen() {
-        let Plan {
-            goal,
-            labels,
-            outcome,
-            reboot_pending,
-            sides_differ,
-            denied,
-            awaited_policy,
-            held,
-            passing,
-            ..
-        } = plan;
-        let record = record.cloned().unwrap_or_default();
-        plan = Plan {
-            goal,
-            record,
-            labels,
-            outcome,
-            reboot_pending,
-            denied,
-            awaited_policy,
-            held,
-            passing,
-            sides_differ,
-            ..Plan::default()
-        };
-        plan.outcome.issues.retain(|issue| !matches!(issue, Issue::Syncing | Issue::HeadStart));
+        plan = without_writes(plan, whole.as_deref().or(record.ok()).cloned().unwrap_or_default());
     }
     if let Some(paused) = paused {
         plan.outcome.add(Issue::Paused(paused));
@@ -96,7 +78,41 @@ pub fn plan(group: &GroupPlan, member: Member<'_>, node: NodeLookup<'_>, context
     if let Some(machine) = machine {
         plan.outcome.outdated_fields = group.outdated_fields(machine).to_vec();
         plan.outcome.digest = group.digest_of(machine);
+        plan.leads.extend(lead::relied_on(context, (machine, node), &plan.record));
+    }
+    if let Some(Cow::Owned(whole)) = whole {
+        plan.whole_record = Some(Box::new(whole));
     }
     plan.offers = props.offers;
+    plan
+}
+
+fn without_writes(plan: Plan, record: Record) -> Plan {
+    let Plan {
+        goal,
+        labels,
+        outcome,
+        reboot_pending,
+        sides_differ,
+        denied,
+        awaited_policy,
+        held,
+        passing,
+        ..
+    } = plan;
+    let mut plan = Plan {
+        goal,
+        record,
+        labels,
+        outcome,
+        reboot_pending,
+        denied,
+        awaited_policy,
+        held,
+        passing,
+        sides_differ,
+        ..Plan::default()
+    };
+    plan.outcome.issues.retain(|issue| !matches!(issue, Issue::Syncing | Issue::HeadStart));
     plan
 }

@@ -68,6 +68,18 @@ impl Plan {
         self.node.is_none() && awaits_nothing && !self.sides_differ
     }
 
+    /// Whether the Node write takes a label elsewhere than one of these Machine edits does. It then depends on
+    /// whether that one landed: core may copy it, or it may have taken the key out of the record.
+    #[doc(hidden)]
+    pub fn goes_against(&self, machine_edits: &[Edit]) -> bool {
+        let mut edits = self.node.iter().flat_map(|change| &change.edits).filter(|it| self.goal.contains(it));
+        edits.any(|edit| {
+            machine_edits.iter().any(|other| {
+                matches!((edit, other), (Edit::Label(a, ours), Edit::MachineLabel(b, theirs)) if a == b && ours != theirs)
+            })
+        })
+    }
+
     /// Whether the Machine must be read live before the Node write may go.
     #[doc(hidden)]
     pub fn needs_machine_read(&self, setbacks: Setbacks) -> bool {

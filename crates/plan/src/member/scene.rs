@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use capi_label_sync_api::leads::Lead;
 use capi_label_sync_api::receipt::Receipt;
 use capi_label_sync_api::record::{Entry, PolicyRef, Record, RecordError};
 use capi_label_sync_api::view::Machine;
@@ -9,6 +10,8 @@ use capi_label_sync_api::{LabelKey, LabelValue, names};
 
 use super::context::Context;
 use crate::group::Offers;
+use crate::head_start::core_copies;
+use crate::leads::may_be_ahead;
 use crate::refusal::is_anothers_cloud_label;
 use crate::{Field, GroupPlan, NodeLookup, Source};
 
@@ -23,8 +26,10 @@ pub(super) struct Scene<'a> {
     pub offers: &'a Offers,
     pub machine: Option<&'a Machine>,
     pub node: NodeLookup<'a>,
-    /// The record as it is stored.
+    /// The record as it is stored, with the keys that the Node has ahead of its Machine.
     pub record: &'a Record,
+    /// Without those keys.
+    pub own_record: &'a Record,
     /// The Node's. Empty when there is no Node to look at.
     pub receipt: Result<&'a Receipt, RecordError>,
     pub context: &'a Context<'a>,
@@ -50,12 +55,12 @@ impl Props {
         &'a self,
         group: &'a GroupPlan,
         (machine, node): (Option<&'a Machine>, NodeLookup<'a>),
-        record: &'a Record,
+        [own_record, record]: [&'a Record; 2],
         context: &'a Context<'a>,
     ) -> Scene<'a> {
         let offers = self.offers(group);
         let receipt = self.receipt.as_ref().map_err(|cause| *cause);
-        Scene { group, offers, machine, node, record, receipt, context }
+        Scene { group, offers, machine, node, record, own_record, receipt, context }
     }
 }
 
@@ -82,6 +87,20 @@ impl Scene<'_> {
                 node.labels.get(key) == Some(&initial.value) && !node.core_list.contains(key)
             });
         is_handed_over || self.anothers_value(key).is_some()
+    }
+
+    /// Whether the Machine's value is only what we gave it before its Node moved on. The Node must not follow that.
+    pub(super) fn is_overtaken(&self, key: &LabelKey) -> bool {
+        let Some((machine, node)) = self.machine.zip(self.node.node()) else { return false };
+        let is_taken = |lead: &Lead| {
+            matches!(lead, Lead::Label { key: own, .. } | Lead::NoLabel { key: own } if own == key)
+                && may_be_ahead(lead, machine, self.node)
+        };
+        self.context.leads.entries.keys().any(is_taken)
+            && self.own_record.labels.get(key).is_some_and(|entry| entry.claimed)
+            && !machine.core_labels.contains(key)
+            && !core_copies(self.machine, node, key)
+            && self.on_machine(key).is_some_and(|value| self.group.template().get(key) != Some(value))
     }
 
     pub(super) fn on_machine(&self, key: &LabelKey) -> Option<&LabelValue> {

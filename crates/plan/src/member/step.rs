@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use capi_label_sync_api::record::Record;
+use capi_label_sync_api::leads::Lead;
+use capi_label_sync_api::record::{Entry, Record};
 use capi_label_sync_api::{LabelKey, LabelValue, Name, TaintId};
 use jiff::Timestamp;
 
@@ -19,7 +20,7 @@ pub struct Plan {
     pub machine: Option<MachineChange>,
     /// What that write changes.
     pub machine_edits: Vec<Edit>,
-    /// The next write to the Node. It relies only on what the Machine has already.
+    /// The next write to the Node. It relies only on what is stored already.
     pub node: Option<NodeChange>,
     /// All that the Node is still to get or lose, including what has to wait.
     pub goal: Vec<Edit>,
@@ -56,6 +57,14 @@ pub struct Plan {
     /// The edits that wait for a budget.
     #[doc(hidden)]
     pub held: Vec<Held>,
+    /// The leads that the Node is to take, and those that it has taken and its Machine has yet to follow.
+    #[doc(hidden)]
+    pub leads: Vec<(Lead, Entry)>,
+    /// Those of `leads` that have yet to be stored, or to be tried on a Machine.
+    #[doc(hidden)]
+    pub awaited_leads: Vec<Lead>,
+    /// The stored record with the keys that the Node has ahead of its Machine, if there are any.
+    pub(crate) whole_record: Option<Box<Record>>,
     /// Those that are past their budgets, and not on the Node yet.
     pub(crate) passing: Vec<Held>,
     /// A label that we look after is one thing on the Node and another on the Machine.

@@ -31,7 +31,7 @@ pub fn take_back(
     context: &Context<'_>,
 ) -> Plan {
     let props = Props::new(group, member.machine(), node);
-    let scene = props.scene(group, (member.machine(), node), record, context);
+    let scene = props.scene(group, (member.machine(), node), [record; 2], context);
     let mut ordinary = Draft::new(context);
     let mut decisions = decide::labels(&scene, &mut ordinary);
     extras::plan(&scene, &mut ordinary);

@@ -112,7 +112,8 @@ impl GroupPlan {
                         Leftover::TemplateLabel(_) | Leftover::SelectorLabel(_) => None,
                     });
                     let claimed = machine.into_iter().flat_map(|it| &it.claimed_labels).cloned();
-                    let in_record = context.record_of(machine).into_iter().flat_map(recorded);
+                    let record = context.whole_record_of(machine, node.node());
+                    let in_record = record.iter().flat_map(|record| recorded(record));
                     let released = in_record.chain(claimed.map(NodeKey::Label)).chain(holds);
                     let forecast = copies.finish(released.chain(node.node().into_iter().flat_map(initial)));
                     return Ok(Forecast { leftovers, ..forecast });

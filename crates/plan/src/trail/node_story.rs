@@ -206,7 +206,7 @@ impl NodeStory {
             if self.expected.iter().any(|expected| expected.is_for(&change)) {
                 continue;
             }
-            let cause = self.cause_of((&change.key, change.new.as_deref()), view.record, is_edited);
+            let cause = self.cause_of((&change.key, change.new.as_deref()), view.whole_record(), is_edited);
             // With no record of a key, only we remember that it was the Machine's own.
             if change.new.is_none()
                 && change.source == Source::Template

@@ -127,18 +127,16 @@ impl PolicyRelease {
         is_paced: bool,
     ) -> Vec<Step<'a>> {
         let pool = report.and_then(|it| Some((it, holdings::pool_record(group, it, &self.policy)?)));
+        let leads = fleet.inventory.leads(group, report, nodes);
         let mut steps = Vec::new();
         let mut pool_steps = Vec::new();
         let mut pool_needs = Record::default();
         for member in fleet.inventory.members(group) {
             let node = fleet.inventory.node_of(group, member, nodes);
             match (member, &pool) {
-                (Member::Machine(Machine { record: Ok(record), written, .. }), _)
-                    if holdings::names(record, &self.policy) =>
-                {
-                    steps.extend(
-                        self.step(group, (member, node), &group.dated(record, *written), is_paced).err(),
-                    );
+                (Member::Machine(machine), _) => {
+                    let record = holdings::machine_record(group, (machine, node), &leads, &self.policy);
+                    steps.extend(record.and_then(|it| self.step(group, (member, node), &it, is_paced).err()));
                 }
                 (Member::Instance(_), Some((_, record))) => {
                     match self.step(group, (member, node), record, is_paced) {
@@ -146,7 +144,7 @@ impl PolicyRelease {
                         Err(step) => pool_steps.push(step),
                     }
                 }
-                _ => {}
+                (Member::Instance(_), None) => {}
             }
         }
         if let Some((report, record)) = pool {

@@ -2,7 +2,6 @@
 
 use capi_label_sync_access::Management;
 use capi_label_sync_api::record::PolicyRef;
-use capi_label_sync_api::view::Machine;
 use capi_label_sync_api::{GroupKind, Name, Namespace};
 use capi_label_sync_plan::budget::Catalog;
 use capi_label_sync_plan::{Context, Issue, Member};
@@ -27,18 +26,15 @@ pub(super) async fn forecast(
     for (group, report) in &holdings::groups(fleet, &namespace, &name) {
         let pool = report.and_then(|report| holdings::pool_record(group, report, policy));
         outcome.kept.extend(holdings::paced(fleet, (group, *report), policy, catalog));
+        let leads = inventory.leads(group, *report, nodes.as_ref());
         for member in inventory.members(group) {
-            let record = match (member, &pool) {
-                (Member::Machine(Machine { record: Ok(record), written, .. }), _)
-                    if holdings::names(record, policy) =>
-                {
-                    &*group.dated(record, *written)
-                }
-                (Member::Instance(_), Some(record)) => record,
-                _ => continue,
-            };
             let node = inventory.node_of(group, member, nodes.as_ref());
-            match group.forecast_take_back(member, node, (record, policy), &context) {
+            let record = match member {
+                Member::Machine(machine) => holdings::machine_record(group, (machine, node), &leads, policy),
+                Member::Instance(_) => pool.clone(),
+            };
+            let Some(record) = record else { continue };
+            match group.forecast_take_back(member, node, (&record, policy), &context) {
                 Ok(forecast) => {
                     outcome.machines += usize::from(forecast.writes_machine);
                     outcome.nodes += usize::from(forecast.writes_node);

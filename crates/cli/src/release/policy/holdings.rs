@@ -2,10 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use capi_label_sync_api::leads::Leads;
 use capi_label_sync_api::record::{PolicyRef, Record};
-use capi_label_sync_api::view::Report;
+use capi_label_sync_api::view::{Machine, Report};
 use capi_label_sync_api::{Name, Namespace};
-use capi_label_sync_plan::{GroupPlan, Member, Membership};
+use capi_label_sync_plan::leads::with_leads;
+use capi_label_sync_plan::{GroupPlan, Member, Membership, NodeLookup};
 
 use crate::fleet::Fleet;
 use crate::release::budgets;
@@ -43,6 +45,21 @@ pub(super) fn lost(
     lost.map(|machine| Note::group_unknown(&format!("Machine {}", machine.meta.name))).collect()
 }
 
+/// A Machine's record with the keys that its Node has ahead of it, if that names the policy.
+pub(super) fn machine_record(
+    group: &GroupPlan,
+    (machine, node): (&Machine, NodeLookup<'_>),
+    leads: &Leads,
+    policy: &PolicyRef,
+) -> Option<Record> {
+    let own = group.dated(machine.record.as_ref().ok()?, machine.written);
+    let record = with_leads(&own, machine, node.node(), leads).into_owned();
+    // A Node that can't be read may have the key, and must be told of.
+    let is_unknown = matches!(node, NodeLookup::Unknown(_) | NodeLookup::Ambiguous);
+    let may_lead = is_unknown && leads.entries.values().any(|entry| entry.is_from(policy));
+    (may_lead || names(&record, policy)).then_some(record)
+}
+
 /// The record on a report, if it names the policy.
 pub(super) fn pool_record(group: &GroupPlan, report: &Report, policy: &PolicyRef) -> Option<Record> {
     // A write of ours would make an entry with no era look recent, whichever policy's it is.
@@ -68,6 +85,8 @@ pub(super) fn paced(
     let machines = fleet.inventory.members(group).into_iter().filter_map(Member::machine);
     let mut records = machines.map(|machine| machine.record.clone()).chain(report.map(Report::record));
     let budget = budgets::over(group, report, catalog).into_iter().min_by_key(|budget| !budget.stopped)?;
-    let has_keys = records.any(|record| record.is_ok_and(|record| names(&record, policy)));
+    let leads = report.and_then(|report| report.leads().ok()).unwrap_or_default();
+    let has_keys = records.any(|record| record.is_ok_and(|record| names(&record, policy)))
+        || leads.entries.values().any(|entry| entry.is_from(policy));
     has_keys.then(|| Note::left_to_budget(name_of(group), &budget))
 }

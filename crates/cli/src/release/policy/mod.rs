@@ -8,6 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, ensure};
 use capi_label_sync_access::Failure;
+use capi_label_sync_api::Name;
 use capi_label_sync_api::record::PolicyRef;
 use capi_label_sync_plan::budget::Catalog;
 use capi_label_sync_plan::{HeadStart, Kind};
@@ -141,10 +142,18 @@ fn holders(fleet: &Fleet, scope: &Scope) -> (BTreeMap<String, Clusters>, BTreeSe
     let of_machines =
         machines.map(|machine| (machine.record.clone(), &machine.meta.namespace, &machine.cluster));
     let reports = fleet.groups.iter().filter_map(|group| group.report.as_ref());
-    let of_pools = reports.map(|report| (report.record(), &report.meta.namespace, &report.spec.cluster_name));
+    let of_pools =
+        reports.clone().map(|report| (report.record(), &report.meta.namespace, &report.spec.cluster_name));
     let mut holders = BTreeMap::<_, BTreeSet<_>>::new();
+    let is_in_scope = |cluster: &Name| scope.cluster.as_ref().is_none_or(|only| only == cluster);
+    for report in reports.filter(|report| is_in_scope(&report.spec.cluster_name)) {
+        for policy in report.leads().unwrap_or_default().entries.into_values().filter_map(|it| it.policy) {
+            let cluster = (report.meta.namespace.clone(), report.spec.cluster_name.clone());
+            holders.entry(policy.to_string()).or_default().insert(cluster);
+        }
+    }
     for (record, namespace, cluster) in of_machines.chain(of_pools) {
-        if scope.cluster.as_ref().is_some_and(|only| only != cluster) {
+        if !is_in_scope(cluster) {
             continue;
         }
         if let Err(cause) = &record {

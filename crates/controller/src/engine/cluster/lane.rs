@@ -24,6 +24,8 @@ pub enum MachineJob {
     /// A live read, which a Node write is waiting for.
     Read,
     Write,
+    /// A write that catches up with the Node. It becomes a `Write` once no Node is being written.
+    Follow,
     /// A write that only shortens the record.
     Tidy,
 }
@@ -92,6 +94,7 @@ pub struct ManagementLane {
     reads: Turns,
     read_slots: Slots,
     writes: Turns,
+    following: Vec<Ticket>,
     tidying: Turns,
     /// Who is in `tidying`. Such a member doesn't count as queued, so that a real write can overtake it.
     awaits_tidying: BTreeSet<MemberId>,
@@ -105,6 +108,7 @@ impl ManagementLane {
         match job {
             MachineJob::Read => self.reads.push(ticket),
             MachineJob::Write => self.writes.push(ticket),
+            MachineJob::Follow => self.following.push(ticket),
             MachineJob::Tidy => {
                 if self.awaits_tidying.insert(ticket.member.clone()) {
                     self.tidying.push(ticket);
@@ -127,8 +131,12 @@ impl ManagementLane {
     }
 
     pub fn has_work(&self) -> bool {
-        let Self { for_groups, reads, writes, tidying, .. } = self;
-        !(for_groups.is_empty() && reads.is_empty() && writes.is_empty() && tidying.is_empty())
+        let Self { for_groups, reads, writes, following, tidying, .. } = self;
+        !(for_groups.is_empty()
+            && reads.is_empty()
+            && writes.is_empty()
+            && following.is_empty()
+            && tidying.is_empty())
     }
 
     /// The next request, if there is room. `start` plans a member whose turn has come.
@@ -147,6 +155,11 @@ impl ManagementLane {
         let read = self.read_slots.fill_from(|| self.reads.pop(now), now, |id| start(MachineJob::Read, id));
         if read.is_some() {
             return read;
+        }
+        if !workload.is_delivering() {
+            for ticket in std::mem::take(&mut self.following) {
+                self.writes.push(ticket);
+            }
         }
         let write =
             self.write_slots.fill_from(|| self.writes.pop(now), now, |id| start(MachineJob::Write, id));

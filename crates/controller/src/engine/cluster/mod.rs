@@ -24,6 +24,7 @@ mod pool_record;
 mod report;
 mod reporter;
 mod roster;
+mod scouting;
 mod slots;
 mod tally;
 mod trail;
@@ -273,7 +274,8 @@ impl ClusterState {
 
     pub fn machine_written(&mut self, id: &MemberId, failure: Option<Failure>, now: Timestamp) {
         self.agenda.mark_member(id.clone());
-        let counts_for = self.roster.addressee(id).and_then(|it| it.machine_written(id, failure, now));
+        let counts_for =
+            self.roster.addressee(id).and_then(|it| it.machine_written(id, failure, &mut self.agenda, now));
         self.agenda.wake_lanes_at(self.management.write_ended(&Ending { failure, counts_for }, now));
     }
 

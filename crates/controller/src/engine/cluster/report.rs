@@ -18,6 +18,13 @@ pub struct ReportObject<'a> {
     writer: &'a str,
 }
 
+/// The annotations that entitle us to remove keys.
+#[derive(Debug, Default)]
+pub struct Records {
+    pub record: Option<String>,
+    pub leads: Option<String>,
+}
+
 fn as_text(map: &BTreeMap<impl ToString, impl ToString>) -> BTreeMap<String, String> {
     map.iter().map(|(key, value)| (key.to_string(), value.to_string())).collect()
 }
@@ -43,12 +50,15 @@ impl<'a> ReportObject<'a> {
     }
 
     /// Whether the stored report says this already, of this very group.
-    pub fn is_stored_with(&self, status: &ReportStatus, record: Option<&str>) -> bool {
+    pub fn is_stored_with(&self, status: &ReportStatus, records: &Records) -> bool {
         let is_in_place = self.stored.is_some_and(|report| {
             report.spec == self.spec()
                 && report.meta.owner.as_ref().is_some_and(|owner| owner.uid == self.group.meta.uid)
+                && report.meta.annotation(&names::LEADS) == records.leads.as_deref()
         });
-        is_in_place && self.stored_status() == Some(status) && self.stored_record() == record
+        is_in_place
+            && self.stored_status() == Some(status)
+            && self.stored_record() == records.record.as_deref()
     }
 
     fn spec(&self) -> ReportSpec {
@@ -60,7 +70,7 @@ impl<'a> ReportObject<'a> {
     }
 
     /// Other people's labels and annotations stay.
-    pub fn with(&self, status: ReportStatus, record: Option<String>) -> NodeLabelReport {
+    pub fn with(&self, status: ReportStatus, Records { record, leads }: Records) -> NodeLabelReport {
         let kept = self.stored.map(|stored| &stored.meta);
         let mut labels = kept.map(|meta| as_text(&meta.labels)).unwrap_or_default();
         if let Ok(cluster) = self.plan.cluster().meta.name.as_str().parse::<LabelValue>() {
@@ -68,10 +78,12 @@ impl<'a> ReportObject<'a> {
         }
         let mut annotations = kept.map(|meta| as_text(&meta.annotations)).unwrap_or_default();
         annotations.insert(names::WRITER.to_string(), self.writer.to_owned());
-        match record {
-            Some(record) => annotations.insert(names::RECORD.to_string(), record),
-            None => annotations.remove(names::RECORD.as_str()),
-        };
+        for (key, value) in [(&names::RECORD, record), (&names::LEADS, leads)] {
+            match value {
+                Some(value) => annotations.insert(key.to_string(), value),
+                None => annotations.remove(key.as_str()),
+            };
+        }
 
         let mut report = NodeLabelReport::new(report_name(self.id).as_str(), self.spec());
         report.status = Some(status);
@@ -113,13 +125,17 @@ mod tests {
         old.meta.annotations =
             [("theirs".into(), "x".into()), (names::RECORD.as_str().into(), "{}".into())].into();
         let status = ReportStatus::default();
-        let new = ReportObject::of(&plan, Some(&old), "us").unwrap().with(status.clone(), None);
+        let new = ReportObject::of(&plan, Some(&old), "us").unwrap().with(status.clone(), Records::default());
         assert_eq!(json!(new.metadata.annotations), json!({"theirs": "x", names::WRITER.as_str(): "us"}));
         assert_eq!(new.metadata.resource_version.as_deref(), Some("7"));
 
         let mut new: Report = parse(json!(new));
-        assert!(ReportObject::of(&plan, Some(&new), "us").unwrap().is_stored_with(&status, None));
+        assert!(
+            ReportObject::of(&plan, Some(&new), "us").unwrap().is_stored_with(&status, &Records::default())
+        );
         new.meta.owner.as_mut().unwrap().uid = "a namesake's".into();
-        assert!(!ReportObject::of(&plan, Some(&new), "us").unwrap().is_stored_with(&status, None));
+        assert!(
+            !ReportObject::of(&plan, Some(&new), "us").unwrap().is_stored_with(&status, &Records::default())
+        );
     }
 }

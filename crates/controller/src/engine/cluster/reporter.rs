@@ -23,7 +23,7 @@ const SMALL_GROUP: u32 = 100;
 /// How far a write may run ahead of the rate.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Urgency {
-    /// It changes a pool's record. Labels wait for that, so it waits for nothing.
+    /// It changes a pool's record, or adds a lead. Labels wait for that, so it waits for nothing.
     Record,
     /// It starts or ends a change.
     Verdict,

@@ -2,11 +2,13 @@
 //!
 //! Watch events and requests are delayed, fail and get lost, watches list again, and the engine is restarted.
 //! `operator` makes the edits, and `judge` checks the promises on every write. `bound` is a budget's.
+//! `nodes_first` crashes the engine after each write of one edit in turn.
 
 mod bound;
 mod budget;
 mod core;
 mod judge;
+mod nodes_first;
 mod operator;
 mod patches;
 mod servers;
@@ -74,6 +76,7 @@ fn edit_at_random(model: &mut Model) {
     operator.ask_for_denied_keys(&mut model.servers, false);
     model.run_for(Duration::from_secs(10));
     assert!(model.servers.reports_are_fresh_and_synced(), "{:#?}", model.servers.reports);
+    assert!(!model.servers.has_leads(), "{:#?}", model.servers.reports);
     let refusals = &model.servers.reports["md-live-md"].status.as_ref().unwrap().refusals;
     assert!(refusals.iter().any(|it| it.reason == "UsedBySelector"), "no selector's key was offered");
 

@@ -15,11 +15,11 @@ use super::servers::{Servers, Watch};
 use super::wire::Model;
 use crate::engine::fixtures::{namespace, parse, seen};
 
-const KEYS: [&str; 5] =
+pub(super) const KEYS: [&str; 5] =
     ["node.cluster.x-k8s.io/a", "node-role.kubernetes.io/b", "example.com/c", "example.com/d", "taint-e"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Home {
+pub(super) enum Home {
     Template,
     Group,
     Policy,
@@ -42,8 +42,19 @@ fn set(labels: &mut Labels, key: &LabelKey, value: Option<u32>) {
     };
 }
 
+/// Amid the writes for the last edit.
+fn crash_soon(model: &mut Model, loses_report: bool) {
+    let writes = model.rng.i64(0..10);
+    model.run_for_writes(writes, Duration::from_secs(1));
+    model.restart_after(|servers| {
+        if loses_report {
+            servers.delete_report();
+        }
+    });
+}
+
 impl Operator {
-    fn put_policy(&mut self, servers: &mut Servers) {
+    pub(super) fn put_policy(&mut self, servers: &mut Servers) {
         let mut labels = self.policy_labels.clone();
         let taint =
             labels.remove("taint-e").map(|value| json!({"key": "e", "value": value, "effect": "NoSchedule"}));
@@ -135,11 +146,18 @@ impl Operator {
         servers.put(Object::MachinePool(pool));
     }
 
-    fn give(&mut self, servers: &mut Servers, key: LabelKey, home: Home) {
+    pub(super) fn give(&mut self, servers: &mut Servers, key: LabelKey, home: Home) {
         self.counter += 1;
         let value = self.counter;
         self.write(servers, home, &key, Some(value));
         self.wanted.insert(key, (home, value));
+    }
+
+    pub(super) fn withdraw(&mut self, servers: &mut Servers, key: &LabelKey) {
+        let Some((home, value)) = self.wanted.remove(key) else { return };
+        self.write(servers, home, key, None);
+        servers.judge.established.retain(|other| other != key);
+        servers.judge.withdrawn.insert(key.clone(), value);
     }
 
     pub(super) fn relabel_group(&mut self, model: &mut Model) {
@@ -170,12 +188,7 @@ impl Operator {
     fn edit(&mut self, model: &mut Model, key: LabelKey, home: Home) {
         match (self.wanted.get(&key).copied(), model.rng.u8(..4)) {
             (None, _) => self.give(&mut model.servers, key, home),
-            (Some((old, value)), 0) => {
-                self.write(&mut model.servers, old, &key, None);
-                self.wanted.remove(&key);
-                model.servers.judge.established.retain(|other| *other != key);
-                model.servers.judge.withdrawn.insert(key, value);
-            }
+            (Some(_), 0) => self.withdraw(&mut model.servers, &key),
             (Some((old, value)), 1) if old != home => {
                 self.write(&mut model.servers, home, &key, Some(value));
                 self.wait_for_synced(model);
@@ -212,7 +225,7 @@ impl Operator {
         let key: LabelKey = KEYS[model.rng.usize(..KEYS.len())].parse().unwrap();
         let home = [Home::Template, Home::Group, Home::Policy][model.rng.usize(..3)];
         let node = model.rng.choice(model.servers.nodes.values()).unwrap().clone();
-        let choice = model.rng.u8(..34);
+        let choice = model.rng.u8(..38);
         let servers = &mut model.servers;
         println!("{} act {choice}: {key} {home:?} {} {:?}", model.now, node.name, self.wanted.get(&key));
         match choice {
@@ -241,11 +254,7 @@ impl Operator {
                 model.run_for(Duration::from_secs(3));
                 self.put_policy(&mut model.servers);
             }
-            10 => {
-                if let Some(report) = servers.reports.remove("md-live-md") {
-                    servers.announce_report(Watched::Deleted(seen(&report.meta, None)));
-                }
-            }
+            10 => servers.delete_report(),
             11 => self.offer_selector_keys(servers, home),
             12 | 13 => model.expire_a_watch(),
             14 => self.edit_behind_a_late_watch(model, &key),
@@ -255,6 +264,9 @@ impl Operator {
             _ => {
                 let home = if key.as_str() == "taint-e" { Home::Policy } else { home };
                 self.edit(model, key, home);
+                if choice >= 34 {
+                    crash_soon(model, choice >= 36);
+                }
             }
         }
     }
@@ -269,6 +281,13 @@ impl Operator {
             let (theirs, ours): (Labels, Labels) =
                 keys_of(node).into_iter().partition(|(key, _)| key.as_str().ends_with("theirs"));
             assert_eq!((&ours, theirs.len(), node.is_gated()), (&wanted, 3, false), "{}", node.name);
+        }
+        let mut labels = wanted;
+        labels.remove("taint-e");
+        for machine in model.servers.machines() {
+            let mut ours = machine.meta.labels;
+            ours.retain(|key, _| KEYS.contains(&key.as_str()));
+            assert_eq!(ours, labels, "Machine {}", machine.meta.name);
         }
     }
 }

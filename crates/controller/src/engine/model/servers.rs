@@ -81,6 +81,7 @@ pub(super) struct Servers {
     pub machine_versions: Vec<Machine>,
     pub judge: Judge,
     pub core_reaches_nodes: bool,
+    pub are_webhooks_down: bool,
     version: u64,
 }
 
@@ -99,6 +100,7 @@ impl Servers {
             machine_versions: Vec::new(),
             judge: Judge::default(),
             core_reaches_nodes: true,
+            are_webhooks_down: false,
             version: 0,
         };
         servers.set_policy_crd(CrdState::Installed);
@@ -219,6 +221,13 @@ impl Servers {
         self.announce(kind.clone(), Watched::Listed);
     }
 
+    /// The deployment's.
+    pub(super) fn delete_report(&mut self) {
+        if let Some(report) = self.reports.remove("md-live-md") {
+            self.announce_report(Watched::Deleted(seen(&report.meta, None)));
+        }
+    }
+
     pub(super) fn announce_report(&mut self, event: Watched<Report>) {
         self.events.push(Event::Report(event));
     }
@@ -300,6 +309,9 @@ impl Servers {
         change: &MachineChange,
         manner: &Manner,
     ) -> Result<Machine, Failure> {
+        if self.are_webhooks_down {
+            return Err(Failure::Server(500));
+        }
         let meta = &planned.meta;
         let old = self.machine(&meta.name)?;
         let resource =
@@ -362,6 +374,12 @@ impl Servers {
         self.announce_report(Watched::Put(seen(&new.meta, Some(new.clone()))));
         self.reports.insert(new.meta.name.clone(), new.clone());
         Ok(new)
+    }
+
+    /// In a Cluster that can be reached.
+    pub(super) fn has_leads(&self) -> bool {
+        let mut reports = self.reports.values().filter(|report| report.spec.cluster_name.as_str() == "live");
+        reports.any(|report| report.meta.annotation(&names::LEADS).is_some())
     }
 
     /// What `status --wait` waits for.

@@ -87,6 +87,11 @@ impl Model {
 
     /// As by `kill -9`. Requests that have left are carried out or lost.
     pub(super) fn restart(&mut self) {
+        self.restart_after(|_| {});
+    }
+
+    /// `meanwhile` happens while no controller runs.
+    pub(super) fn restart_after(&mut self, meanwhile: impl FnOnce(&mut Servers)) {
         for message in std::mem::take(&mut self.queue).into_values() {
             if let Message::ToServer(_, _, request) = message
                 && self.rng.bool()
@@ -94,6 +99,7 @@ impl Model {
                 self.serve(request);
             }
         }
+        meanwhile(&mut self.servers);
         self.engine = engine();
         self.link = None;
         self.arrivals.clear();
@@ -267,7 +273,7 @@ impl Model {
                 self.writes.machine_reads += 1;
                 Done::ReadMachine(member, self.unreliably(|servers| servers.machine(&name)))
             }
-            Request::Confirm { group, plan } => {
+            Request::Confirm { group, plan, .. } => {
                 Done::Confirm(group, self.unreliably(|servers| Ok(servers.inventory.confirms(&plan))))
             }
             Request::WriteHints { .. } => unreachable!("the model runs without --write-autoscaler-hints"),
@@ -321,9 +327,20 @@ impl Model {
     }
 
     pub(super) fn run_for(&mut self, time: Duration) {
+        self.run_for_writes(i64::MAX, time);
+    }
+
+    /// Stops early once the servers have taken this many writes of Machines, Nodes and the deployment's report.
+    /// Says whether they have.
+    pub(super) fn run_for_writes(&mut self, count: i64, time: Duration) -> bool {
+        let taken = |writes: Writes| writes.machines + writes.nodes + writes.deployment_reports;
+        let before = taken(self.writes);
         let end = self.now + time;
         let mut turns = 0;
         loop {
+            if taken(self.writes) - before >= count {
+                return true;
+            }
             self.post_watch_events();
             let next = self
                 .queue
@@ -356,6 +373,7 @@ impl Model {
             }
         }
         self.set_time(end);
+        false
     }
 
     fn set_time(&mut self, now: Timestamp) {

@@ -1,7 +1,8 @@
-//! One group: its plan, and the requests that are made for it as a whole. `review` has its report, and
-//! `hinting` its autoscaler hints.
+//! One group: its plan, and the requests that are made for it as a whole. `review` has its report,
+//! `leading` its leads, and `hinting` its autoscaler hints.
 
 mod hinting;
+mod leading;
 mod review;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -13,6 +14,7 @@ use capi_label_sync_api::report::ReportStatus;
 use capi_label_sync_api::view::Report;
 use capi_label_sync_api::{GroupKind, TaintId};
 use capi_label_sync_plan::budget::{BudgetId, Cover, Pacer};
+use capi_label_sync_plan::leads::Vanguard;
 use capi_label_sync_plan::trail::Witness;
 use capi_label_sync_plan::{GroupPlan, Issue, LabelClock, Listings, Member, NodeLookup, Plan};
 use jiff::Timestamp;
@@ -27,6 +29,7 @@ use super::link::Link;
 use super::member::{GroupView, MemberState, stored_record};
 use super::pool_record::PoolRecord;
 use super::reporter::GroupReporter;
+use super::scouting::Scouting;
 use super::tally::Tally;
 use super::trail::Trail;
 use crate::engine::due::Due;
@@ -43,6 +46,8 @@ pub struct GroupState {
     listings: Listings,
     hints: Hints,
     pool_record: PoolRecord,
+    vanguard: Vanguard,
+    scouting: Scouting,
     confirmation: Confirmation,
     reporter: GroupReporter,
     expiries: Expiries,
@@ -88,6 +93,8 @@ impl GroupState {
             listings: Listings::new(&plan, stored.and_then(|report| report.status.as_ref()), env.now),
             hints: Hints::default(),
             pool_record: PoolRecord::new(stored.map_or_else(|| Ok(Record::default()), Report::record)),
+            vanguard: Vanguard::new(stored),
+            scouting: Scouting::default(),
             confirmation: Confirmation::default(),
             reporter,
             expiries: Expiries::default(),
@@ -116,6 +123,7 @@ impl GroupState {
         self.recall_awaited(env);
         self.confirmation.plan_changed();
         self.reporter.plan_changed();
+        self.vanguard.plan_changed();
     }
 
     pub fn plan(&self) -> &GroupPlan {
@@ -129,6 +137,7 @@ impl GroupState {
             listings: &self.listings,
             pool_record: self.pool_record.reliable(),
             pool_record_written: self.pool_report(env).and_then(Report::written),
+            vanguard: &self.vanguard,
             confirmation: &self.confirmation,
             awaits: self.awaited.first(),
             budgets: self.cover.budgets(),
@@ -267,6 +276,8 @@ impl GroupState {
         let notices = self.reporter.finish_write(result.map(|report| report.status.as_ref()), env.now);
         self.announce(notices, env);
         self.touch_report(agenda);
+        self.vanguard.end_write(result.is_err());
+        self.scouting.wake(agenda);
         self.pool_record.end_write()
     }
 
@@ -282,7 +293,7 @@ impl GroupState {
         self.trail.memory_mut().begin(env.now);
         if self.proceed_or_wake(self.confirmation.due(env.now), agenda) {
             self.confirmation.start(env.now);
-            requests.push(Request::Confirm { group: self.key(), plan: self.plan.clone() });
+            requests.push(Request::Confirm { group: self.key(), plan: self.plan.clone(), asked: env.now });
         }
         if self.proceed_or_wake(self.expiries.due(env.now), agenda) {
             let notices = self.expiries.take_notices();

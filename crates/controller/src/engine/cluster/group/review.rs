@@ -1,6 +1,7 @@
 //! Sums a group's members into its report and its record, and writes them.
 
 use capi_label_sync_api::GroupKind;
+use capi_label_sync_api::leads::Leads;
 use capi_label_sync_api::record::Record;
 use capi_label_sync_api::report::ReportStatus;
 use capi_label_sync_api::view::Report;
@@ -12,7 +13,7 @@ use crate::engine::cluster::env::Env;
 use crate::engine::cluster::link::Link;
 use crate::engine::cluster::member::MemberState;
 use crate::engine::cluster::notice;
-use crate::engine::cluster::report::ReportObject;
+use crate::engine::cluster::report::{Records, ReportObject};
 use crate::engine::cluster::reporter::Urgency;
 use crate::engine::cluster::tally::Tally;
 use crate::engine::ids::MemberId;
@@ -60,7 +61,7 @@ impl GroupState {
         &mut self,
         summary: &Summary<'_>,
         members: &[(&MemberId, &MemberState)],
-        Surroundings { link, pacer, .. }: Surroundings<'_>,
+        Surroundings { link, pacer, ownerless }: Surroundings<'_>,
         agenda: &mut Agenda,
         env: &mut Env<'_>,
     ) -> Option<Request> {
@@ -71,18 +72,23 @@ impl GroupState {
         }
         if !env.reports.is_served() {
             self.keep_record_in_memory(members, link, agenda, env);
+            self.do_without_report(agenda);
             return None;
         }
-        let report = ReportObject::of(&plan, stored_report(&plan, env), env.signature.writer())?;
+        let Some(report) = ReportObject::of(&plan, stored_report(&plan, env), env.signature.writer()) else {
+            self.do_without_report(agenda);
+            return None;
+        };
+        let leads = self.next_leads(members, !ownerless.is_empty(), agenda);
         let mut status = summary.status(report.stored_status(), env.now);
         status.controller = env.signature.reporter().clone();
         status.changes = self.trail.carry_on_from(report.stored_status());
         status.budgets = self.cover.reported(|budget| pacer.under_way().any(|it| it == budget));
         let Some(record) = self.next_record(members, link, env) else {
             let unchanged = report.stored_record().map(str::to_owned);
-            return self.write_report(&report, status, unchanged, agenda, env);
+            return self.write_report(&report, status, (unchanged, leads), agenda, env);
         };
-        let request = self.write_report(&report, status, record.to_annotation(), agenda, env)?;
+        let request = self.write_report(&report, status, (record.to_annotation(), leads), agenda, env)?;
         self.pool_record.start_write(&record);
         Some(request)
     }
@@ -137,21 +143,28 @@ impl GroupState {
         &mut self,
         report: &ReportObject<'_>,
         status: ReportStatus,
-        record: Option<String>,
+        (record, leads): (Option<String>, Leads),
         agenda: &mut Agenda,
         env: &mut Env<'_>,
     ) -> Option<Request> {
         let now = env.now;
-        if report.is_stored_with(&status, record.as_deref()) {
+        let records = Records { record, leads: leads.to_annotation() };
+        if report.is_stored_with(&status, &records) {
+            // The answer to the last write was lost, and that write may have left out a lead.
+            if self.vanguard.is_awaited(&leads) {
+                self.do_without_report(agenda);
+            }
+            self.vanguard.settle_on(leads);
             let ended = self.trail.end_change_with(&status);
             self.announce(ended.iter().map(notice::changed).collect(), env);
             return None;
         }
-        let urgency = if record.as_deref() == report.stored_record() {
-            Urgency::of_status(report.stored_status(), &status)
-        } else {
-            Urgency::Record
-        };
+        let urgency =
+            if records.record.as_deref() == report.stored_record() && !self.vanguard.is_awaited(&leads) {
+                Urgency::of_status(report.stored_status(), &status)
+            } else {
+                Urgency::Record
+            };
         if !self.proceed_or_wake(self.reporter.write_due(urgency, now), agenda) {
             self.reporter.touch();
             return None;
@@ -160,6 +173,8 @@ impl GroupState {
         self.knows_report = true;
         let ended = self.trail.end_change_with(&status);
         self.reporter.start_write(report.stored_status(), &status, ended.as_ref(), now);
-        Some(Request::WriteReport { group, report: Box::new(report.with(status, record)) })
+        self.vanguard.settle_on(leads);
+        self.vanguard.start_write();
+        Some(Request::WriteReport { group, report: Box::new(report.with(status, records)) })
     }
 }

@@ -11,9 +11,11 @@ mod writes;
 
 use capi_label_sync_access::Failure;
 use capi_label_sync_api::ProviderId;
-use capi_label_sync_api::record::{Record, RecordError};
+use capi_label_sync_api::leads::Lead;
+use capi_label_sync_api::record::{Entry, Record, RecordError};
 use capi_label_sync_api::view::{Machine, Node};
 use capi_label_sync_plan::budget::{Brakes, Budget, Held};
+use capi_label_sync_plan::leads::Vanguard;
 use capi_label_sync_plan::trail::{GroupMemory, Witness};
 use capi_label_sync_plan::{
     Contests, Context, Edit, GroupPlan, Issue, LabelClock, Listings, Member, NodeLookup, NodeWrite, Outcome,
@@ -31,6 +33,7 @@ use self::writes::Writes;
 use super::confirm::Confirmation;
 use super::env::Env;
 use super::lane::{Job, MachineJob};
+use super::scouting::{Candidate, Turn};
 use crate::engine::ids::{ClusterKey, GroupKey, MemberId};
 use crate::engine::message::{Action, Request};
 
@@ -42,6 +45,7 @@ pub struct GroupView<'a> {
     pub listings: &'a Listings,
     pub pool_record: Result<&'a Record, RecordError>,
     pub pool_record_written: Option<Timestamp>,
+    pub vanguard: &'a Vanguard,
     pub confirmation: &'a Confirmation,
     /// Why some member keeps the keys of a policy that is not here.
     pub awaits: Option<&'a Issue>,
@@ -145,6 +149,40 @@ impl MemberState {
         self.writes.is_writing()
     }
 
+    pub fn is_writing_node(&self) -> bool {
+        self.writes.is_writing_node()
+    }
+
+    pub fn leads(&self) -> &[(Lead, Entry)] {
+        self.standing.leads()
+    }
+
+    pub fn candidate<'a>(
+        &self,
+        id: &'a MemberId,
+        plan: &'a Plan,
+        (machine, node): (&'a Machine, Option<&'a Node>),
+        now: Timestamp,
+    ) -> Candidate<'a> {
+        let writes_machine = self.writes.will_write_machine(plan, now);
+        Candidate {
+            id,
+            plan,
+            machine,
+            writes_machine,
+            is_writing_machine: self.writes.is_writing_machine(),
+            node_to_write: node.filter(|_| self.writes.will_write_node(plan)),
+        }
+    }
+
+    pub fn set_turn(&mut self, turn: Turn) {
+        self.writes.set_turn(turn);
+    }
+
+    pub fn lets_node_go_first(&self, plan: &Plan) -> bool {
+        self.writes.lets_node_go_first(plan)
+    }
+
     pub fn is_removing(&self) -> bool {
         self.removal.since().is_some()
     }
@@ -215,7 +253,8 @@ impl MemberState {
             env.outbox.push(Action::Synced(took));
         }
         let record = member.machine().is_none().then(|| plan.record.clone());
-        let is_news = self.standing.replace(plan.outcome.clone(), trials, record);
+        let is_news = self.standing.replace(plan.outcome.clone(), trials, record)
+            | self.standing.set_leads(&plan.leads);
         let wake_at = self.writes.retry_at(env.now).into_iter().chain(plan.wake_at).min();
         Planned { plan, is_news, awaits_confirmation, wake_at }
     }
@@ -248,6 +287,8 @@ impl MemberState {
         context.node_first_seen = self.boot.first_seen();
         context.listings = Some(group.listings);
         context.brakes = brakes;
+        context.leads = group.vanguard.kept();
+        context.vanguard = Some(group.vanguard).filter(|_| !env.settings.dry_run);
         context
     }
 
@@ -300,7 +341,7 @@ impl MemberState {
                 let name = machine?.meta.name.clone();
                 self.writes.start_read(&plan, now).then_some(Request::ReadMachine { member, name })
             }
-            Job::Management(MachineJob::Write | MachineJob::Tidy) => {
+            Job::Management(MachineJob::Write | MachineJob::Follow | MachineJob::Tidy) => {
                 let machine = machine?;
                 let in_words = basis.describe(&plan.machine_edits, &plan);
                 let (change, manner) = self.writes.start_machine_write(plan, now)?;
@@ -368,6 +409,7 @@ mod tests {
             listings: &Listings::default(),
             pool_record: Ok(&record),
             pool_record_written: None,
+            vanguard: &Vanguard::new(None),
             confirmation,
             awaits: None,
             budgets: &[],

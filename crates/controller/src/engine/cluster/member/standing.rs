@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use capi_label_sync_api::record::Record;
+use capi_label_sync_api::leads::Lead;
+use capi_label_sync_api::record::{Entry, Record};
 use capi_label_sync_plan::{Outcome, Trial};
 use jiff::Timestamp;
 
@@ -12,6 +13,7 @@ pub struct Standing {
     trials: Vec<Trial>,
     /// An instance's share of its pool's record. Boxed, since most members are Machines.
     record: Option<Box<Record>>,
+    leads: Box<[(Lead, Entry)]>,
     /// Since when a Node that was in sync has not been.
     behind_since: Option<Timestamp>,
 }
@@ -27,6 +29,19 @@ impl Standing {
 
     pub fn record(&self) -> Option<&Record> {
         self.record.as_deref()
+    }
+
+    pub fn leads(&self) -> &[(Lead, Entry)] {
+        &self.leads
+    }
+
+    /// Says whether they are different.
+    pub fn set_leads(&mut self, leads: &[(Lead, Entry)]) -> bool {
+        let is_news = *self.leads != *leads;
+        if is_news {
+            self.leads = leads.into();
+        }
+        is_news
     }
 
     /// Starts the stopwatch when the next outcome falls out of sync, and stops and reads it when it is back.

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use super::doubt::Doubt;
 use super::side::Side;
 use crate::engine::cluster::lane::{Job, MachineJob};
+use crate::engine::cluster::scouting::Turn;
 use crate::engine::message::Manner;
 
 /// One lost race is chance. After this many, the Machine's status may be changing faster than we can write.
@@ -23,6 +24,9 @@ pub struct Writes {
     node_denials: Denials,
     /// A write may have reached the Node, and no later answer or list has shown it.
     is_node_in_doubt: bool,
+    /// The edits of writes that may have reached the Machine, until it has been seen again.
+    unanswered: Vec<Edit>,
+    turn: Turn,
 }
 
 /// How a write ended.
@@ -76,15 +80,36 @@ impl Writes {
         machine_moved || node_moved
     }
 
-    fn may_write_machine(&self, now: Timestamp) -> bool {
+    pub fn set_turn(&mut self, turn: Turn) {
+        self.turn = turn;
+    }
+
+    pub fn will_write_machine(&self, plan: &Plan, now: Timestamp) -> bool {
+        plan.machine.is_some() && self.machine.retry_at(now).is_none()
+    }
+
+    pub fn will_write_node(&self, plan: &Plan) -> bool {
+        plan.node.is_some() && self.node.failures().count() == 0 && self.read.failures().count() == 0
+    }
+
+    pub fn lets_node_go_first(&self, plan: &Plan) -> bool {
+        self.turn == Turn::AfterNodes && self.will_write_node(plan)
+    }
+
+    fn may_write_machine(&self, plan: &Plan, now: Timestamp) -> bool {
+        if self.turn == Turn::NotYet || self.lets_node_go_first(plan) {
+            return false;
+        }
         // A record must not lose a key while a write that adds it to the Node is under way.
         self.machine.may_start(now) && !self.node.is_in_flight() && !self.read.is_in_flight()
     }
 
     /// For the Node's write, and for the read before it.
-    fn may_turn_to_node(&self, now: Timestamp) -> bool {
+    fn may_turn_to_node(&self, plan: &Plan, now: Timestamp) -> bool {
         // A Machine write that keeps failing must not keep the Node from being mended.
-        let awaits_machine = self.machine.is_in_flight() && self.machine.failures().count() == 0;
+        let is_first_try = self.machine.failures().count() == 0;
+        let awaits_machine =
+            self.machine.in_flight().is_some_and(|sent| is_first_try || plan.goes_against(sent));
         self.node.may_start(now) && !awaits_machine && !self.read.is_in_flight()
     }
 
@@ -97,7 +122,8 @@ impl Writes {
     }
 
     fn needs_read(&self, plan: &Plan) -> bool {
-        plan.node.is_some() && plan.needs_machine_read(self.setbacks())
+        plan.node.is_some()
+            && (plan.needs_machine_read(self.setbacks()) || plan.goes_against(&self.unanswered))
     }
 
     /// Whether the Node may have, or be about to get, a key that our copy lacks.
@@ -106,7 +132,11 @@ impl Writes {
     }
 
     pub fn is_writing(&self) -> bool {
-        self.is_writing_node() || self.machine.is_in_flight()
+        self.is_writing_node() || self.is_writing_machine()
+    }
+
+    pub fn is_writing_machine(&self) -> bool {
+        self.machine.is_in_flight()
     }
 
     /// When the first backoff ends.
@@ -118,6 +148,7 @@ impl Writes {
     }
 
     pub fn machine_changed(&mut self) {
+        self.unanswered = Vec::new();
         self.machine.object_changed();
         self.read.object_changed();
     }
@@ -172,14 +203,15 @@ impl Writes {
 
     pub fn queue_jobs(&mut self, plan: &Plan, now: Timestamp) -> Vec<Job> {
         let mut jobs = Vec::new();
-        if plan.machine.is_some() && self.may_write_machine(now) {
+        if plan.machine.is_some() && self.may_write_machine(plan, now) {
             if plan.only_tidies {
                 jobs.push(Job::Management(MachineJob::Tidy));
             } else if self.machine.join_queue(now) {
-                jobs.push(Job::Management(MachineJob::Write));
+                let follows = self.turn == Turn::AfterNodes && !plan.outcome.gated;
+                jobs.push(Job::Management(if follows { MachineJob::Follow } else { MachineJob::Write }));
             }
         }
-        if plan.node.is_some() && self.may_turn_to_node(now) {
+        if plan.node.is_some() && self.may_turn_to_node(plan, now) {
             if self.needs_read(plan) {
                 jobs.extend(self.read.join_queue(now).then_some(Job::Management(MachineJob::Read)));
             } else {
@@ -193,13 +225,13 @@ impl Writes {
         match job {
             Job::WriteNode => self.node.leave_queue(),
             Job::Management(MachineJob::Read) => self.read.leave_queue(),
-            Job::Management(MachineJob::Write) => self.machine.leave_queue(),
+            Job::Management(MachineJob::Write | MachineJob::Follow) => self.machine.leave_queue(),
             Job::Management(MachineJob::Tidy) => {}
         }
     }
 
     pub fn start_machine_write(&mut self, plan: Plan, now: Timestamp) -> Option<(MachineChange, Manner)> {
-        if !self.may_write_machine(now) {
+        if !self.may_write_machine(&plan, now) {
             return None;
         }
         let change = plan.machine?;
@@ -211,7 +243,7 @@ impl Writes {
 
     /// Says whether it started.
     pub fn start_read(&mut self, plan: &Plan, now: Timestamp) -> bool {
-        if !self.needs_read(plan) || !self.may_turn_to_node(now) || !self.read.may_start(now) {
+        if !self.needs_read(plan) || !self.may_turn_to_node(plan, now) || !self.read.may_start(now) {
             return false;
         }
         self.read.start(());
@@ -220,7 +252,7 @@ impl Writes {
     }
 
     pub fn start_node_write(&mut self, plan: &Plan, now: Timestamp) -> Option<NodeWrite> {
-        if !self.may_turn_to_node(now) {
+        if !self.may_turn_to_node(plan, now) || plan.goes_against(&self.unanswered) {
             return None;
         }
         let write = plan.node_write(self.setbacks())?;
@@ -230,12 +262,20 @@ impl Writes {
     }
 
     pub fn finish_machine_write(&mut self, failure: Option<Failure>, now: Timestamp) -> Finished<Vec<Edit>> {
+        if failure.is_some_and(may_have_landed) {
+            for edit in self.machine.in_flight().into_iter().flatten() {
+                if matches!(edit, Edit::MachineLabel(..)) && !self.unanswered.contains(edit) {
+                    self.unanswered.push(edit.clone());
+                }
+            }
+        }
         finish((&mut self.machine, &mut self.machine_denials), Vec::as_slice, failure, now)
     }
 
     pub fn finish_read(&mut self, failure: Option<Failure>, now: Timestamp) {
         if self.read.finish(failure, now).is_some() {
             self.doubt.read_succeeded();
+            self.unanswered = Vec::new();
         }
     }
 

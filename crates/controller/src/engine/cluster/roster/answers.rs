@@ -22,12 +22,16 @@ impl Addressee<'_> {
     }
 
     pub fn machine_written(
-        self,
+        mut self,
         id: &MemberId,
         failure: Option<Failure>,
+        agenda: &mut Agenda,
         now: Timestamp,
     ) -> Option<GroupKey> {
         let (finished, changes) = self.state.machine_written(failure, now);
+        if let Some((group, failure)) = self.group.as_mut().zip(failure) {
+            group.machine_failed(id, failure, agenda);
+        }
         if matches!(finished, Finished::Written(_)) {
             tracing::debug!(cluster = %self.cluster, machine = id.name(), changes, "wrote Machine");
         }
@@ -48,9 +52,11 @@ impl Addressee<'_> {
     ) -> Option<GroupKey> {
         let (finished, changes) = self.state.node_written(result.err(), now);
         let counts_for = self.counts_for(&finished);
-        // A pool's record doesn't shrink while a write is under way, and now may.
-        if let (MemberId::Instance(_), Some(pool)) = (id, &mut self.group) {
-            pool.touch_report(agenda);
+        // Neither a pool's record nor the leads shrink while a write is under way, and now they may.
+        if let Some(group) = &mut self.group
+            && (matches!(id, MemberId::Instance(_)) || group.has_leads())
+        {
+            group.touch_report(agenda);
         }
         let (Finished::Written(write), Ok(node)) = (finished, result) else { return counts_for };
         if !write.change.edits.is_empty() {

@@ -256,6 +256,9 @@ impl Roster {
             };
             agenda.mark_members(members_of(&self.members, key).filter(rely_on_it).map(|(id, _)| id.clone()));
         }
+        if group.take_leads(agenda, env) {
+            agenda.mark_members(members_of(&self.members, key).map(|(id, _)| id.clone()));
+        }
         group.touch_report(agenda);
         if group.unread_report(env).is_some_and(|status| !status.budgets.is_empty()) {
             self.refresh(agenda, env);
@@ -309,6 +312,7 @@ impl Roster {
             }
             if let Some(key) = &left {
                 self.note_awaiting(key, id, None, agenda);
+                self.groups.get_mut(key).into_iter().for_each(|group| group.member_left(id, agenda));
             }
             for key in left.iter().chain(&joined) {
                 self.touch_report(key, agenda);
@@ -330,6 +334,12 @@ impl Roster {
         }
     }
 
+    fn recover_leads(&mut self, key: &GroupKey, link: &Link, agenda: &mut Agenda, inventory: &Inventory) {
+        if self.groups.get_mut(key).is_some_and(|group| group.recover_leads(link, inventory)) {
+            agenda.mark_members(members_of(&self.members, key).map(|(id, _)| id.clone()));
+        }
+    }
+
     pub fn attend(
         &mut self,
         key: &GroupKey,
@@ -337,6 +347,7 @@ impl Roster {
         agenda: &mut Agenda,
         env: &mut Env<'_>,
     ) -> Vec<Request> {
+        self.recover_leads(key, link, agenda, env.inventory);
         let Some(group) = self.groups.get_mut(key) else { return Vec::new() };
         let around = Surroundings { ownerless: &self.ownerless, link, pacer: &self.pacer };
         group.attend(members_of(&self.members, key), around, agenda, env)

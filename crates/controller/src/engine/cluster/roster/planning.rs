@@ -23,8 +23,9 @@ impl Roster {
     ) -> Option<(Plan, Member<'a>, NodeLookup<'a>)> {
         self.place(id, agenda, env);
         let inventory = env.inventory;
+        let key = self.members.get(id)?.group()?.clone();
+        self.recover_leads(&key, link, agenda, inventory);
         let state = self.members.get_mut(id)?;
-        let key = state.group()?.clone();
         let group = self.groups.get_mut(&key)?;
         let member = match id {
             MemberId::Machine(name) => Member::Machine(inventory.machine(self.cluster.namespace(), name)?),
@@ -57,6 +58,11 @@ impl Roster {
         });
         if seen.is_some_and(|seen| self.pacer.observe(id, &seen, env.now)) {
             env.outbox.note_pacing_change();
+        }
+        if let Some(machine) = member.machine() {
+            let turn =
+                group.turn_of(state.candidate(id, &planned.plan, (machine, node.node()), env.now), agenda);
+            state.set_turn(turn);
         }
         if planned.awaits_confirmation {
             group.want_confirmation(agenda);
@@ -99,6 +105,10 @@ impl Roster {
         self.members.get_mut(id)?.leave_queue(job);
         let (plan, member, node) = self.plan(id, link, agenda, env)?;
         let state = self.members.get_mut(id)?;
+        // It was queued before its Node could go first, so the Node may not be.
+        if matches!(job, Job::Management(_)) && state.lets_node_go_first(&plan) {
+            agenda.mark_member(id.clone());
+        }
         let basis = self.groups.get(state.group()?)?.view(env).basis(member, node.node());
         state.start(job, id, plan, basis, env.now)
     }
