@@ -14,7 +14,7 @@ pub(crate) struct Site {
     /// Where each Cluster's Nodes register, by namespace and name. The provider goes by this and not by
     /// the kubeconfig Secret, which scenarios spoil.
     placements: Mutex<HashMap<String, HashMap<String, Arc<Workload>>>>,
-    etcd: Etcd,
+    pub etcd: Etcd,
     authority: Arc<Authority>,
     pub sandbox: Arc<Sandbox>,
 }

@@ -10,7 +10,7 @@ use crate::tools::Program;
 
 pub(crate) struct Etcd {
     pub url: String,
-    _process: Process,
+    pub process: Process,
 }
 
 impl Etcd {
@@ -29,6 +29,6 @@ impl Etcd {
         ]);
         let process = sandbox.spawn("etcd", command)?;
         process.until_ready(async || http_ok(port, "/health").await.map(drop)).await?;
-        Ok(Self { url, _process: process })
+        Ok(Self { url, process })
     }
 }
