@@ -77,6 +77,15 @@ impl Request {
         matches!(self.verb.as_str(), "create" | "update" | "patch" | "delete" | "deletecollection")
     }
 
+    pub(crate) fn path(&self) -> &str {
+        self.uri.split_once('?').map_or(&self.uri, |(path, _)| path)
+    }
+
+    /// A value in the query, still escaped.
+    pub(crate) fn parameter(&self, name: &str) -> Option<&str> {
+        self.uri.split_once('?')?.1.split('&').find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='))
+    }
+
     fn from_event(event: Event) -> Option<Self> {
         // A watch is logged at both ends, and counts when it starts.
         if event.verb == "watch" && event.stage != "ResponseStarted" {

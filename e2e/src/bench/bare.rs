@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use kube::Resource;
@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use super::meter::Meter;
 use super::parallel::for_each;
 use super::results::Usage;
-use super::watch::NodeWatch;
+use super::watch::Watch;
 use crate::kinds::CLUSTER_NAME;
 use crate::management::Management;
 use crate::objects::name_of;
@@ -21,14 +21,14 @@ use crate::provider::{owner_reference, provider_id};
 use crate::servers::{ApiServer, Workload};
 use crate::site::Site;
 use crate::tools::KUBERNETES_VERSION;
-use crate::{Controller, CoreVersion, Kind, Lab, NodeOptions};
+use crate::{Controller, ControllerBuilder, CoreVersion, Kind, Lab, NodeOptions, eventually};
 
 const CORE: CoreVersion = CoreVersion::Current;
 
 pub(super) struct Bare {
     pub lab: Lab,
     pub workload: Arc<Workload>,
-    pub nodes: NodeWatch,
+    pub nodes: Watch,
 }
 
 pub(super) fn node_name(index: u32) -> String {
@@ -61,23 +61,37 @@ impl Bare {
         management.install_manifests().await?;
         Ok(Self {
             lab: Lab::open(management, "bench", None).await?,
-            nodes: NodeWatch::start(&workload),
+            nodes: Watch::nodes(&workload),
             workload,
         })
     }
 
     pub(super) fn meter(&self, controller: Option<&Controller>) -> Meter<'_> {
         let controller = controller.map(|controller| controller.id());
-        Meter { servers: vec![self.lab.management(), &self.workload], core: None, controller }
+        Meter { lab: &self.lab, workloads: vec![&self.workload], core: None, controller }
+    }
+
+    pub(super) async fn start_controller(&self) -> Result<(Controller, Usage)> {
+        self.start_as(self.lab.controller()).await
     }
 
     /// Returns it with what it had used when it first went idle.
-    pub(super) async fn start_controller(&self) -> Result<(Controller, Usage)> {
+    pub(super) async fn start_as(&self, builder: ControllerBuilder<'_>) -> Result<(Controller, Usage)> {
         let mark = self.meter(None).mark();
-        let controller = self.lab.controller().everywhere().start().await?;
+        let controller = builder.everywhere().start().await?;
         let meter = self.meter(Some(&controller));
         let start_up = meter.cost_of_start_up(&mark).await?.controller.context("the controller has gone")?;
         Ok((controller, start_up))
+    }
+
+    pub(super) async fn until_in_sync(&self, groups: u32, nodes_each: u32) -> Result<()> {
+        eventually("every group's report has its Nodes in sync", async || {
+            let reports = self.lab.list(Kind::REPORT).await?;
+            let synced = reports.iter().filter(|it| it["status"]["nodes"]["inSync"] == nodes_each).count();
+            ensure!(synced == groups as usize, "{synced} have");
+            Ok(())
+        })
+        .await
     }
 
     async fn create(&self, kind: Kind, name: &str, body: Value) -> Result<String> {
@@ -85,8 +99,13 @@ impl Bare {
             .await
     }
 
-    /// Makes a Cluster, its Secret, a MachineDeployment with these labels and a MachineSet. Returns the last.
-    pub(super) async fn cluster(&self, name: &str, replicas: u32, mut labels: Value) -> Result<Value> {
+    /// Makes a Cluster with one group. Returns its MachineSet.
+    pub(super) async fn cluster(&self, name: &str, replicas: u32, labels: Value) -> Result<Value> {
+        self.group(&self.empty_cluster(name).await?, name, replicas, labels).await
+    }
+
+    /// Makes a Cluster and its Secret. Returns the Cluster.
+    pub(super) async fn empty_cluster(&self, name: &str) -> Result<Value> {
         let kubeconfig = BASE64_STANDARD.encode(self.workload.administrator(name)?.to_string());
         let secret = json!({
             "metadata": {"labels": {CLUSTER_NAME: name}},
@@ -95,24 +114,34 @@ impl Bare {
         });
         self.create(Kind::SECRET, &format!("{name}-kubeconfig"), secret).await?;
         let cluster = json!({"spec": {"infrastructureRef": Kind::LAB_CLUSTER.reference(CORE, name)}});
-        let cluster = serde_json::from_str(&self.create(Kind::CLUSTER, name, cluster).await?)?;
+        Ok(serde_json::from_str(&self.create(Kind::CLUSTER, name, cluster).await?)?)
+    }
 
-        let selector = json!({CLUSTER_NAME: name, "cluster.x-k8s.io/deployment-name": name});
+    /// Makes a MachineDeployment with these labels, and a MachineSet. Returns the latter.
+    pub(super) async fn group(
+        &self,
+        cluster: &Value,
+        name: &str,
+        replicas: u32,
+        mut labels: Value,
+    ) -> Result<Value> {
+        let cluster_name = name_of(cluster);
+        let selector = json!({CLUSTER_NAME: cluster_name, "cluster.x-k8s.io/deployment-name": name});
         let machine = json!({
-            "clusterName": name,
+            "clusterName": cluster_name,
             "version": KUBERNETES_VERSION,
             "bootstrap": {"dataSecretName": "none"},
             "infrastructureRef": Kind::LAB_MACHINE_TEMPLATE.reference(CORE, name),
         });
         let spec = json!({
-            "clusterName": name,
+            "clusterName": cluster_name,
             "replicas": replicas,
             "selector": {"matchLabels": selector},
             "template": {"metadata": {"labels": selector}, "spec": machine},
         });
         let owned = |labels: &Value, owner: Value| json!({"metadata": {"labels": labels, "ownerReferences": [owner]}, "spec": spec});
-        labels[CLUSTER_NAME] = name.into();
-        let deployment = owned(&labels, owner_reference(&cluster, false));
+        labels[CLUSTER_NAME] = cluster_name.into();
+        let deployment = owned(&labels, owner_reference(cluster, false));
         let deployment =
             serde_json::from_str(&self.create(Kind::MACHINE_DEPLOYMENT, name, deployment).await?)?;
         let set = owned(&selector, owner_reference(&deployment, true));

@@ -2,7 +2,7 @@
 
 use super::numbers::{count, seconds};
 use super::results::Results;
-use super::series::{Operation, Series};
+use super::series::{Build, Operation, Series};
 
 /// There is no background, so these mid-tones have to show on both white and black.
 const INK: &str = "#787f88";
@@ -31,7 +31,9 @@ fn from(start: f64, step: f64) -> impl Iterator<Item = f64> {
 
 pub(super) fn svg(results: &Results) -> String {
     const TITLE: &str = "Time from the edit until the last Node follows";
-    let rows: Vec<_> = from(TOP, ROW).zip(results.series()).collect();
+    // The chart is for the docs, which describe one build.
+    let drawn = results.series().into_iter().filter(|it| it.build() != Some(Build::Baseline));
+    let rows: Vec<_> = from(TOP, ROW).zip(drawn).collect();
     let height = rows.last().map_or(TOP, |(y, _)| y + ROW);
     let mut parts = vec![
         format!("<title>{TITLE}</title>"),

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use serde_json::json;
 
 use super::bare::Bare;
@@ -10,7 +10,7 @@ use super::journal::Journal;
 use super::meter::{SHORT_QUIET, usage};
 use super::results::{Clusters, Large};
 use super::series::{Operation, Series};
-use crate::{Kind, eventually};
+use super::watch::Watch;
 
 const NODES_OF_A_CLUSTER: u32 = 10;
 
@@ -26,12 +26,13 @@ pub(super) async fn large(size: u32, journal: &mut Journal) -> Result<()> {
             let nodes = indices.end;
             journal.say(format!("Making {nodes} Machines and Nodes"));
             tokio::try_join!(bare.machines(&set, indices.clone()), bare.register(indices))?;
+            let machines = Watch::machines(&bare.lab, nodes).await?;
             let (controller, start_up) = bare.start_controller().await?;
             let meter = bare.meter(Some(&controller));
             let key = &Series::Policy.new_key();
             let sample = async |operation: Operation| {
                 let edit = policy.patch(json!({"spec": {"labels": {key: operation.values().1}}}));
-                meter.sample(&bare.nodes, (key, operation), SHORT_QUIET, edit).await
+                meter.sample((&bare.nodes, Some(&machines)), (key, operation), SHORT_QUIET, edit).await
             };
             let add = sample(Operation::Add).await?;
             journal.say(format!("{nodes} Nodes without core: add {:.2} s", add.seconds));
@@ -59,14 +60,7 @@ pub(super) async fn clusters(count: u32, journal: &mut Journal) -> Result<()> {
             bare.machines(&set, 0..NODES_OF_A_CLUSTER).await?;
         }
         let (controller, _) = bare.start_controller().await?;
-        eventually("every Cluster's report has its Nodes in sync", async || {
-            let reports = bare.lab.list(Kind::REPORT).await?;
-            let synced =
-                reports.iter().filter(|it| it["status"]["nodes"]["inSync"] == NODES_OF_A_CLUSTER).count();
-            ensure!(synced == indices.end as usize, "{synced} have");
-            Ok(())
-        })
-        .await?;
+        bare.until_in_sync(indices.end, NODES_OF_A_CLUSTER).await?;
         usage(controller.id())
     };
     let measure = async {

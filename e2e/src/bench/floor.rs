@@ -1,13 +1,14 @@
-//! The floor: a bare client that patches each Machine and then its Node, and decodes no answer.
+//! The floor: a bare client that patches each Node, or each Machine and then its Node, and decodes no answer.
 
 use anyhow::{Context, Result};
-use kube::api::{DynamicObject, Patch, PatchParams};
+use kube::Client;
+use kube::api::{Patch, PatchParams};
 use kube::core::Request;
-use kube::{Client, Resource};
 use serde_json::{Value, json};
 
 use super::parallel::for_each;
 use super::series::Series;
+use super::watch::{NODES, machines_of};
 use crate::kinds::Kind;
 use crate::lab::Lab;
 use crate::objects::name_of;
@@ -32,10 +33,9 @@ impl Floor {
             let provider_id = machine["spec"]["providerID"].as_str().context("a Machine has no Node")?;
             Ok((name_of(machine).to_owned(), node_name_of(provider_id).to_owned()))
         };
-        let machines = DynamicObject::url_path(&Kind::MACHINE.resource(lab.version()), Some(lab.namespace()));
         Ok(Self {
-            machines: (lab.management().administrator(USER)?.client()?, Request::new(machines)),
-            nodes: (workload.administrator(USER)?.client()?, Request::new("/api/v1/nodes")),
+            machines: (lab.management().administrator(USER)?.client()?, machines_of(lab)),
+            nodes: (workload.administrator(USER)?.client()?, Request::new(NODES)),
             pairs: lab.list(Kind::MACHINE).await?.iter().map(pair).collect::<Result<_>>()?,
         })
     }
@@ -52,7 +52,7 @@ impl Floor {
                 let body = value.map_or(json!({}), |value| json!({"metadata": {"labels": {key: value}}}));
                 let apply = Patch::Apply(Kind::MACHINE.manifest(CoreVersion::Current, machine, body));
                 send(&self.machines, machine, &apply).await?;
-            } else {
+            } else if series != Series::FloorNodes {
                 send(&self.machines, machine, &merge).await?;
             }
             send(&self.nodes, node, &merge).await

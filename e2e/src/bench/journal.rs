@@ -4,7 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 use std::time::Instant;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use super::options::{Options, USUAL_SIZES};
 use super::results::Results;
@@ -46,14 +46,16 @@ impl Journal {
         Ok(fs::write(self.stem.with_extension("svg"), chart::svg(&self.results))?)
     }
 
-    /// A partial run must not spoil the chart in the docs.
-    pub(super) fn publish_chart(&self) -> Result<()> {
+    /// A partial run must not spoil the chart in the docs, unless that is asked for.
+    pub(super) fn publish_chart(&self, options: &Options) -> Result<()> {
         let has = |size, series| self.results.median(size, series, Operation::Remove).is_some();
-        if USUAL_SIZES.iter().all(|size| Series::USUAL.iter().all(|&series| has(size.nodes, series))) {
+        let is_whole = USUAL_SIZES.iter().all(|size| Series::USUAL.iter().all(|&it| has(size.nodes, it)));
+        ensure!(!options.chart || !self.results.times.is_empty(), "--chart: there are no times to draw");
+        if options.chart || (is_whole && !options.quick) {
             fs::copy(self.stem.with_extension("svg"), tools::checkout().join("docs/performance.svg"))?;
             self.say("Drew docs/performance.svg");
         } else {
-            self.say("Left docs/performance.svg alone: it needs every series at the usual sizes");
+            self.say("Left docs/performance.svg alone: it needs a whole run, or --chart");
         }
         Ok(())
     }

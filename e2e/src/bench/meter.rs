@@ -7,11 +7,12 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 
 use super::floor;
-use super::results::{Cost, Requests, Sample, Sender, Usage};
+use super::results::{Cost, Requests, Sample, Sender, ServersCpu, Usage};
 use super::series::Operation;
 use super::setting::proc_mebibytes;
-use super::watch::NodeWatch;
+use super::watch::Watch;
 use crate::audit::{Client, Mark, Request};
+use crate::lab::Lab;
 use crate::servers::ApiServer;
 use crate::wait::eventually;
 
@@ -27,7 +28,8 @@ const PATIENCE: Duration = Duration::from_mins(10);
 
 /// The servers and processes that are running now.
 pub(super) struct Meter<'a> {
-    pub servers: Vec<&'a ApiServer>,
+    pub lab: &'a Lab,
+    pub workloads: Vec<&'a ApiServer>,
     pub core: Option<u32>,
     pub controller: Option<u32>,
 }
@@ -36,18 +38,22 @@ pub(super) struct Meter<'a> {
 struct Clocks {
     core: f64,
     controller: f64,
-    api_servers: f64,
+    servers: ServersCpu,
     harness: f64,
 }
 
 impl Meter<'_> {
+    fn servers(&self) -> impl Iterator<Item = &ApiServer> {
+        self.workloads.iter().copied().chain([self.lab.management()])
+    }
+
     pub fn mark(&self) -> Mark {
-        Mark::now(self.servers.iter().map(|server| &server.audit))
+        Mark::now(self.servers().map(|server| &server.audit))
     }
 
     fn requests_since(&self, mark: &Mark) -> Result<Vec<Request>> {
         let mut requests = Vec::new();
-        for server in &self.servers {
+        for server in self.servers() {
             requests.extend(server.requests_since(mark)?);
         }
         // Core probes each workload cluster on a timer.
@@ -59,14 +65,18 @@ impl Meter<'_> {
         Ok(Clocks {
             core: self.core.map_or(Ok(0.0), cpu)?,
             controller: self.controller.map_or(Ok(0.0), cpu)?,
-            api_servers: self.servers.iter().map(|server| cpu(server.process().id())).sum::<Result<_>>()?,
+            servers: ServersCpu {
+                management: cpu(self.lab.management().process().id())?,
+                workload: self.workloads.iter().map(|it| cpu(it.process().id())).sum::<Result<_>>()?,
+                etcd: cpu(self.lab.management.site.etcd.process.id())?,
+            },
             harness: cpu(std::process::id())?,
         })
     }
 
-    /// Waits until there has been no request for `quiet`, and the processes have come to rest.
+    /// Waits until there has been no request but for watches and Leases for `quiet`, and the processes rest.
     pub async fn until_idle(&self, quiet: Duration) -> Result<()> {
-        let used = || self.clocks().map(|it| it.core + it.controller + it.api_servers);
+        let used = || self.clocks().map(|it| it.core + it.controller + it.servers.api_servers());
         let started = Instant::now();
         let mut last_request = Instant::now();
         let mut mark = self.mark();
@@ -74,7 +84,7 @@ impl Meter<'_> {
             let before = used()?;
             tokio::time::sleep(TICK).await;
             let since = std::mem::replace(&mut mark, self.mark());
-            if self.requests_since(&since)?.iter().any(|request| request.verb != "watch") {
+            if self.requests_since(&since)?.iter().any(|it| it.verb != "watch" && it.resource != "leases") {
                 last_request = Instant::now();
             }
             if last_request.elapsed() >= quiet && used()? - before < IDLE_LOAD * TICK.as_secs_f64() {
@@ -116,25 +126,33 @@ impl Meter<'_> {
         let after = self.clocks()?;
         let requests = self.requests_since(mark)?;
         let since = |id, cpu_before: f64| usage(id).map(|now| Usage { cpu: now.cpu - cpu_before, ..now });
+        let servers = ServersCpu {
+            management: after.servers.management - before.servers.management,
+            workload: after.servers.workload - before.servers.workload,
+            etcd: after.servers.etcd - before.servers.etcd,
+        };
         Ok(Cost {
             core: self.core.map(|id| since(id, before.core)).transpose()?,
             controller: self.controller.map(|id| since(id, before.controller)).transpose()?,
-            api_servers_cpu: after.api_servers - before.api_servers,
+            api_servers_cpu: servers.api_servers(),
+            servers_cpu: Some(servers),
             harness_cpu: after.harness - before.harness,
             most_writes: (most_writes(&requests, "machines"), most_writes(&requests, "nodes")),
             requests: tally(requests),
         })
     }
 
-    /// Makes an edit that every Node of `nodes` is to follow.
+    /// Makes an edit that all of `nodes` are to follow, and of `machines` if it is for them too.
     pub async fn sample(
         &self,
-        nodes: &NodeWatch,
+        (nodes, machines): (&Watch, Option<&Watch>),
         (key, operation): (&str, Operation),
         quiet: Duration,
         edit: impl Future<Output = Result<()>>,
     ) -> Result<Sample> {
-        nodes.expect(key, operation);
+        for watch in machines.into_iter().chain([nodes]) {
+            watch.expect(key, operation);
+        }
         let mut started = Instant::now();
         let mut followed = Mark::default();
         let work = async {
@@ -142,6 +160,9 @@ impl Meter<'_> {
             edit.await?;
             nodes.until_left(0).await?;
             followed = self.mark();
+            if let Some(machines) = machines {
+                machines.until_left(0).await?;
+            }
             Ok(())
         };
         let cost =
@@ -154,7 +175,10 @@ impl Meter<'_> {
             writes(&cost).saturating_sub(writes(&afterwards))
         });
         let seconds = (last_arrival - started).as_secs_f64();
-        Ok(Sample { seconds, flaps, report_writes, machine_writes, cost })
+        let last_machine = machines.map(Watch::verdict).transpose()?;
+        let seconds_with_machines =
+            last_machine.map(|(last, _)| (last.max(last_arrival) - started).as_secs_f64());
+        Ok(Sample { seconds, seconds_with_machines, flaps, report_writes, machine_writes, cost })
     }
 }
 

@@ -1,7 +1,7 @@
 //! The benchmark: the controller beside core and the API servers' floor. `docs/performance.md` has its figures.
 //!
 //! ```text
-//! fleet (with core), direct (without) ──► meter, watch ──► results ──► tables, targets, chart
+//! fleet (with core), direct, idle, groups (without) ──► meter, watch ──► results ──► tables, targets, chart
 //! ```
 
 mod bare;
@@ -11,6 +11,8 @@ mod diff;
 mod direct;
 mod fleet;
 mod floor;
+mod groups;
+mod idle;
 mod journal;
 mod meter;
 mod numbers;
@@ -37,9 +39,16 @@ pub async fn run(options: &Options) -> Result<()> {
     let mut journal = Journal::open(options)?;
     let mut outcomes = Vec::new();
     if !options.no_run {
-        journal.results.runs.push(Setting::of_this_run()?);
+        journal.results.runs.push(Setting::of_this_run(options.baseline.as_deref())?);
         if [Part::Times, Part::Neighbour, Part::Steady].into_iter().any(|part| options.has(part)) {
             outcomes.push(Box::pin(fleet::run(options, &mut journal)).await.inspect_err(complain));
+        }
+        if options.has(Part::Idle) {
+            outcomes
+                .push(Box::pin(idle::run(options.idle_seconds, &mut journal)).await.inspect_err(complain));
+        }
+        if options.has(Part::Groups) {
+            outcomes.push(Box::pin(groups::run(options, &mut journal)).await.inspect_err(complain));
         }
         if options.has(Part::Large) {
             outcomes.push(Box::pin(direct::large(options.large, &mut journal)).await.inspect_err(complain));
@@ -61,7 +70,7 @@ pub async fn run(options: &Options) -> Result<()> {
     journal.save()?;
     print!("{}", tables::markdown(&journal.results));
     journal.say(format!("Wrote {}.{{json,md,svg}}", journal.stem.display()));
-    journal.publish_chart()?;
+    journal.publish_chart(options)?;
     ensure!(outcomes.iter().all(Result::is_ok), "a part of the benchmark failed, as told above the tables");
     Ok(())
 }

@@ -13,6 +13,23 @@ pub(super) const RAISED: [&str; 4] = [
     "--clustercache-client-burst=4000",
 ];
 
+/// A build of the product.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(super) enum Build {
+    Ours,
+    Baseline,
+}
+
+impl Build {
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::Ours => "capi-label-sync",
+            Self::Baseline => "Baseline",
+        }
+    }
+}
+
 /// In the order of the tables.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ValueEnum)]
 #[serde(rename_all = "kebab-case")]
@@ -27,15 +44,40 @@ pub(super) enum Series {
     Policy,
     /// A template label, with the controller beside core
     Template,
-    /// A bare client that sends merge patches
+    /// The group label, by the build that --baseline names
+    BaselineGroup,
+    /// The policy label, by the build that --baseline names
+    BaselinePolicy,
+    /// A bare client that patches Nodes alone
+    FloorNodes,
+    /// A bare client that patches each Machine and then its Node
     Floor,
     /// The floor with server-side apply on the Machine, which is how the controller claims a key
     FloorApply,
 }
 
 impl Series {
-    pub const USUAL: [Self; 6] =
-        [Self::Core, Self::CoreRaised, Self::Group, Self::Policy, Self::Template, Self::Floor];
+    pub const USUAL: [Self; 7] = [
+        Self::Core,
+        Self::CoreRaised,
+        Self::Group,
+        Self::Policy,
+        Self::Template,
+        Self::FloorNodes,
+        Self::Floor,
+    ];
+    /// The order within a round. Those of one build are together, so that it starts once.
+    pub const TURNS: [Self; 9] = [
+        Self::Core,
+        Self::FloorNodes,
+        Self::Floor,
+        Self::FloorApply,
+        Self::BaselinePolicy,
+        Self::BaselineGroup,
+        Self::Policy,
+        Self::Group,
+        Self::Template,
+    ];
     pub const OURS: [Self; 3] = [Self::Group, Self::Template, Self::Policy];
 
     pub fn title(self) -> &'static str {
@@ -45,14 +87,35 @@ impl Series {
             Self::Group => "capi-label-sync: group label",
             Self::Policy => "capi-label-sync: policy label",
             Self::Template => "capi-label-sync: template label",
-            Self::Floor => "Floor: bare client",
+            Self::BaselineGroup => "Baseline: group label",
+            Self::BaselinePolicy => "Baseline: policy label",
+            Self::FloorNodes => "Floor: Nodes alone",
+            Self::Floor => "Floor: Machines and Nodes",
             Self::FloorApply => "Floor, with server-side apply",
         }
     }
 
     /// Whether its key is in a default domain, so that core copies it to Nodes.
     pub fn involves_core(self) -> bool {
-        !matches!(self, Self::Policy | Self::Floor | Self::FloorApply)
+        matches!(self, Self::Core | Self::CoreRaised | Self::Group | Self::BaselineGroup | Self::Template)
+    }
+
+    /// The controller that runs meanwhile.
+    pub fn build(self) -> Option<Build> {
+        match self {
+            Self::Group | Self::Policy | Self::Template => Some(Build::Ours),
+            Self::BaselineGroup | Self::BaselinePolicy => Some(Build::Baseline),
+            Self::Core | Self::CoreRaised | Self::FloorNodes | Self::Floor | Self::FloorApply => None,
+        }
+    }
+
+    /// The same edits, followed by the baseline.
+    pub fn baseline(self) -> Option<Self> {
+        match self {
+            Self::Group => Some(Self::BaselineGroup),
+            Self::Policy => Some(Self::BaselinePolicy),
+            _ => None,
+        }
     }
 
     /// A key that no Node has had, and so one that is not in core's list.

@@ -37,22 +37,26 @@ fn version(program: &Path) -> Result<String> {
 }
 
 impl Setting {
-    pub fn of_this_run() -> Result<Self> {
+    pub fn of_this_run(baseline: Option<&Path>) -> Result<Self> {
         let cores = std::thread::available_parallelism()?;
         let model =
             proc_field("/proc/cpuinfo", "model name").unwrap_or_else(|_| std::env::consts::ARCH.into());
         let memory = proc_mebibytes("/proc/meminfo", "MemTotal")? / 1024.0;
         let kernel = fs::read_to_string("/proc/sys/kernel/osrelease")?;
+        let mut versions = vec![
+            version(&tools::product()?)?,
+            format!("Cluster API {}", CoreVersion::Current.tag()),
+            version(&Program::ApiServer.path()?)?,
+            version(&Program::Etcd.path()?)?,
+        ];
+        if let Some(baseline) = baseline {
+            versions.push(format!("baseline {}", version(baseline).context("--baseline")?));
+        }
         Ok(Self {
             started: jiff::Timestamp::now().strftime("%Y-%m-%d %H:%M UTC").to_string(),
             machine: format!("{cores} cores of {model}, {memory:.0} GiB, Linux {}", kernel.trim()),
             load: fs::read_to_string("/proc/loadavg")?.split(' ').next().unwrap_or_default().into(),
-            versions: vec![
-                version(&tools::product()?)?,
-                format!("Cluster API {}", CoreVersion::Current.tag()),
-                version(&Program::ApiServer.path()?)?,
-                version(&Program::Etcd.path()?)?,
-            ],
+            versions,
             optimised: !cfg!(debug_assertions),
         })
     }

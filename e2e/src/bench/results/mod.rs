@@ -1,10 +1,15 @@
 //! What was measured. This is the JSON under `target/bench`. Times and CPU are in seconds, memory in MiB.
 
+mod idle;
+mod sample;
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::series::{Operation, Series};
+pub(super) use self::idle::{Idle, IdleServer, IdleWatch};
+pub(super) use self::sample::{Cost, Requests, Sample, Sender, ServersCpu, Until, Usage};
+use super::series::{Build, Operation, Series};
 use super::setting::Setting;
 
 #[derive(Default, Serialize, Deserialize)]
@@ -24,62 +29,14 @@ pub(super) struct Results {
     pub preview: Vec<Preview>,
     #[serde(default)]
     pub paced: Option<Paced>,
+    #[serde(default)]
+    pub idle: Option<Idle>,
+    /// For each build, the smaller fleet and then the larger.
+    #[serde(default)]
+    pub groups: BTreeMap<Build, Vec<Groups>>,
 }
 
 pub(super) type Rounds = BTreeMap<Operation, Vec<Sample>>;
-
-/// One edit.
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub(super) struct Sample {
-    /// From just before the edit until the last Node followed for good.
-    pub seconds: f64,
-    /// Nodes that went back, or through a third value.
-    pub flaps: u32,
-    /// Writes of reports within `seconds`.
-    pub report_writes: u32,
-    /// The controller's writes of Machines within `seconds`. The rest of them held no label up.
-    pub machine_writes: u32,
-    pub cost: Cost,
-}
-
-/// What something cost, until the servers were idle again.
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub(super) struct Cost {
-    pub core: Option<Usage>,
-    pub controller: Option<Usage>,
-    pub api_servers_cpu: f64,
-    /// The benchmark's own, which includes the floor's client.
-    pub harness_cpu: f64,
-    pub requests: Vec<Requests>,
-    /// The controller's most successful writes to any one Machine, and to any one Node.
-    pub most_writes: (u32, u32),
-}
-
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub(super) struct Usage {
-    pub cpu: f64,
-    /// `VmHWM`, so since the process started.
-    pub peak: f64,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub(super) enum Sender {
-    Core,
-    Controller,
-    Floor,
-}
-
-/// Requests that are alike.
-#[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Requests {
-    pub sender: Sender,
-    pub verb: String,
-    pub resource: String,
-    pub code: u16,
-    pub is_write: bool,
-    pub count: u32,
-}
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Neighbour {
@@ -104,6 +61,33 @@ pub(super) struct Large {
     pub nodes: u32,
     pub start_up: Usage,
     pub add: Sample,
+}
+
+/// The removal of one policy label from every group.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Groups {
+    pub count: u32,
+    pub policies: u32,
+    pub remove: Sample,
+    /// The size of the answers to lists of policies.
+    pub listed_bytes: f64,
+}
+
+impl Groups {
+    pub const POLICIES: &str = "nodelabelpolicies";
+
+    pub fn policy_lists(&self) -> u32 {
+        self.remove.cost.count(Sender::Controller, |it| it.verb == "list" && it.resource == Self::POLICIES)
+    }
+
+    pub fn other_reads(&self) -> u32 {
+        self.remove.cost.count(Sender::Controller, |it| !it.is_write && it.verb != "watch")
+            - self.policy_lists()
+    }
+
+    pub fn management_cpu(&self) -> f64 {
+        self.remove.cost.servers_cpu.map_or(f64::NAN, |it| it.management)
+    }
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -135,12 +119,6 @@ impl Paced {
             });
             Some((operation, [without?, with?]))
         })
-    }
-}
-
-impl Sample {
-    pub fn controller_cpu(&self) -> f64 {
-        self.cost.controller.map_or(f64::NAN, |usage| usage.cpu)
     }
 }
 
@@ -185,6 +163,14 @@ impl Results {
         rounds.get(rounds.len() / 2).copied()
     }
 
+    /// The median of a time that every round has: of two, the longer.
+    pub fn median_time(&self, nodes: u32, series: Series, operation: Operation, until: Until) -> Option<f64> {
+        let times = self.rounds(nodes, series, operation).iter().map(|sample| sample.time(until));
+        let mut times: Vec<_> = times.collect::<Option<_>>()?;
+        times.sort_by(f64::total_cmp);
+        times.get(times.len() / 2).copied()
+    }
+
     /// Each operation's median round.
     pub fn medians(&self, nodes: u32, series: Series) -> impl Iterator<Item = (Operation, &Sample)> {
         Operation::ALL.into_iter().filter_map(move |it| Some((it, self.median(nodes, series, it)?)))
@@ -196,23 +182,6 @@ impl Results {
 
     pub fn largest_size(&self) -> Option<u32> {
         self.times.keys().next_back().copied()
-    }
-}
-
-impl Cost {
-    pub fn count(&self, sender: Sender, wanted: impl Fn(&Requests) -> bool) -> u32 {
-        self.requests.iter().filter(|it| it.sender == sender && wanted(it)).map(|it| it.count).sum()
-    }
-
-    /// Failed ones included.
-    pub fn controller_writes(&self) -> u32 {
-        self.count(Sender::Controller, |it| it.is_write)
-    }
-}
-
-impl Requests {
-    pub fn is_for_a_machine_or_node(&self) -> bool {
-        matches!(self.resource.as_str(), "machines" | "nodes")
     }
 }
 
