@@ -31,10 +31,13 @@ rules:
 - apiGroups: [addons.cluster.x-k8s.io]
   resources: [nodelabelreports]
   verbs: [list, watch, create, update, delete]
-# A policy that went with its CRD was not deleted, and its keys stay.
+# A policy that went with its CRD was not deleted, and its keys stay. And a missing CRD is watched for, not polled.
 - apiGroups: [apiextensions.k8s.io]
   resources: [customresourcedefinitions]
-  resourceNames: [nodelabelpolicies.addons.cluster.x-k8s.io]
+  resourceNames:
+  - nodelabelbudgets.addons.cluster.x-k8s.io
+  - nodelabelpolicies.addons.cluster.x-k8s.io
+  - nodelabelreports.addons.cluster.x-k8s.io
   verbs: [get, list, watch]
 - apiGroups: [""]
   resources: [events]

@@ -5,11 +5,13 @@ use capi_label_sync_api::budget::{BudgetStatus, NodeLabelBudget};
 use capi_label_sync_api::view::{Budget, Meta};
 use capi_label_sync_plan::budget::{BudgetId, Catalog, Listing};
 use kube::api::{ApiResource, Patch};
-use kube::{Api, Resource};
+use kube::{Api, CustomResourceExt, Resource};
 use serde_json::json;
 
+use crate::list::list;
 use crate::seen::Raw;
-use crate::watch::{list, watch};
+use crate::source::Source;
+use crate::watch::{Recovery, watch};
 use crate::{Error, Failure, Management, Watch, discovery, patch};
 
 impl Management {
@@ -30,7 +32,9 @@ impl Management {
 
     #[doc(hidden)]
     pub fn watch_budgets(&self, namespace: Option<&Namespace>) -> Watch<Budget> {
-        watch(self.budgets(namespace), None, Raw::decode)
+        // It never slows: a budget that was just installed holds nothing until this has seen it.
+        let recovery = Recovery { slows: false, ..self.recovery_of(NodeLabelBudget::crd_name()) };
+        watch(Source::new(self.budgets(namespace), None), recovery, Raw::decode)
     }
 
     /// Adds those of one namespace, or of all. Where the user may not list them, they are marked as hidden.

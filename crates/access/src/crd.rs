@@ -11,7 +11,8 @@ use kube::{Api, CustomResourceExt};
 use serde::Deserialize;
 
 use crate::seen::Raw;
-use crate::watch::watch_one;
+use crate::source::Source;
+use crate::watch::watch;
 use crate::{Error, Failure, Management, Watched};
 
 /// Never ends. It may repeat itself.
@@ -49,7 +50,8 @@ impl Management {
     #[doc(hidden)]
     pub fn watch_policy_crd(&self) -> CrdWatch {
         let mut is_listed = false;
-        let events = watch_one(self.crds(), NodeLabelPolicy::crd_name(), state_of);
+        let events =
+            watch(Source::named(self.crds(), NodeLabelPolicy::crd_name()), self.recovery(), state_of);
         let states = events.filter_map(move |event| {
             let state = match event {
                 Watched::Listing => {

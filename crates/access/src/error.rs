@@ -60,7 +60,7 @@ impl Failure {
         matches!(self, Self::Forbidden | Self::Rejected(_))
     }
 
-    fn of_code(code: u16) -> Self {
+    pub(crate) fn of_code(code: u16) -> Self {
         match code {
             401 => Self::Unauthorized,
             403 => Self::Forbidden,
@@ -78,6 +78,9 @@ impl Failure {
     fn within(error: &(dyn std::error::Error + 'static)) -> Option<Self> {
         if let Some(failure) = error.downcast_ref::<Self>() {
             return Some(*failure);
+        }
+        if error.downcast_ref::<hyper::Error>().is_some_and(hyper::Error::is_timeout) {
+            return Some(Self::TimedOut);
         }
         if error.is::<rustls::Error>() {
             return Some(Self::Tls);

@@ -18,9 +18,11 @@ use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep};
 
+use crate::list::list;
 use crate::meter::{MAX_OBJECT, MAX_PAGE};
 use crate::seen::Raw;
-use crate::watch::{list, watch_within};
+use crate::source::Source;
+use crate::watch::{Recovery, watch};
 use crate::{Connection, Error, Failure, NodeEvent, Watched, Workload};
 
 /// An answer's bytes, head and all. The connection closes after them.
@@ -276,7 +278,8 @@ async fn a_list_of_endless_pages_is_slowed_and_then_given_up() {
     .await;
     let client = Connection::to(crate::meter::Server::Tenants, server.config.clone()).unwrap().client();
     let api = Api::all_with(client, &ApiResource::erase::<NodeObject>(&()));
-    let mut watch = watch_within(Duration::from_millis(500), api, None, Raw::<false>::decode_node);
+    let recovery = Recovery { list_deadline: Duration::from_millis(500), ..Recovery::default() };
+    let mut watch = watch(Source::new(api, None), recovery, Raw::<false>::decode_node);
     assert!(matches!(watch.next().await, Some(Watched::Listing)));
     assert!(matches!(watch.next().await, Some(Watched::Failed(error)) if error.failure == Failure::TimedOut));
     assert!(pages.load(std::sync::atomic::Ordering::Relaxed) <= 102);

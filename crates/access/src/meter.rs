@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use tokio::time::{Instant, sleep_until};
+
 use crate::Failure;
 
 pub(crate) const MAX_PAGE: usize = 32 * 1024 * 1024;
@@ -12,6 +14,9 @@ pub(crate) const MAX_OBJECT: usize = 4 * 1024 * 1024;
 const BYTES_A_VALUE: usize = 32;
 /// Lines of a tenant's watch, empty ones and bookmarks included.
 const LINES_A_SECOND: u32 = 5_000;
+/// A watch that was quiet has saved up no more than this much time for them.
+const BURST: Duration = Duration::from_secs(1);
+const LONGEST_WAIT: Duration = Duration::from_secs(8);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Server {
@@ -27,7 +32,6 @@ pub(crate) struct Meter {
     by_line: bool,
     bytes: usize,
     values: usize,
-    lines: u32,
     place: Place,
 }
 
@@ -44,21 +48,23 @@ impl Meter {
         Self { max_bytes, is_tenants: server == Server::Tenants, by_line, ..Self::default() }
     }
 
-    pub(crate) fn admit(&mut self, mut data: &[u8]) -> Result<(), Failure> {
+    /// Returns how many of a watch's lines this ends.
+    pub(crate) fn admit(&mut self, mut data: &[u8]) -> Result<u32, Failure> {
+        let mut lines = 0_u32;
         while self.by_line
             && let Some(end) = memchr::memchr(b'\n', data)
         {
             self.add(&data[..end])?;
             (self.bytes, self.values, self.place) = (0, 0, Place::Outside);
-            self.lines = self.lines.saturating_add(1);
+            lines = lines.saturating_add(1);
             data = &data[end + 1..];
         }
-        self.add(data)
+        self.add(data).map(|()| lines)
     }
 
-    /// How long the lines so far have to take. The first second's worth is free.
-    pub(crate) fn time_owed(&self) -> Duration {
-        Duration::from_secs(if self.is_tenants { (self.lines / LINES_A_SECOND).into() } else { 0 })
+    /// The bytes so far of a watch's current line.
+    pub(crate) fn unfinished_line(&self) -> usize {
+        if self.by_line { self.bytes } else { 0 }
     }
 
     fn add(&mut self, data: &[u8]) -> Result<(), Failure> {
@@ -79,6 +85,33 @@ impl Meter {
         }
         let fits = self.bytes <= self.max_bytes && self.values <= self.max_bytes / BYTES_A_VALUE;
         if fits { Ok(()) } else { Err(Failure::TooLarge) }
+    }
+}
+
+/// Slows the lines of a tenant's watch.
+#[derive(Debug)]
+pub(crate) struct Pace {
+    /// When the lines so far will have taken their time. `None` for the management cluster.
+    paid: Option<Instant>,
+}
+
+impl Pace {
+    pub(crate) fn new(server: Server) -> Self {
+        Self { paid: (server == Server::Tenants).then(Instant::now) }
+    }
+
+    pub(crate) fn charge(&mut self, lines: u32) {
+        if let Some(paid) = &mut self.paid {
+            let now = Instant::now();
+            *paid =
+                ((*paid).max(now) + Duration::from_secs(1) * lines / LINES_A_SECOND).min(now + LONGEST_WAIT);
+        }
+    }
+
+    pub(crate) async fn wait(&self) {
+        if let Some(paid) = self.paid.filter(|paid| *paid > Instant::now() + BURST) {
+            sleep_until(paid - BURST).await;
+        }
     }
 }
 
@@ -108,5 +141,19 @@ mod tests {
         assert!(!fits(Server::Tenants, false, r#"["\\",[[{}]]]"#));
         assert!(fits(Server::Tenants, false, r#"["\",,,,,,{{{{[[[["]"#));
         assert!(fits(Server::Management, false, "[0,0,0,0,0]"));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_tenants_watch_saves_up_only_a_seconds_worth_of_lines() {
+        for (server, seconds) in [(Server::Tenants, 3), (Server::Management, 0)] {
+            let mut pace = Pace::new(server);
+            tokio::time::advance(Duration::from_mins(1)).await;
+            let started = Instant::now();
+            for _ in 0..4 {
+                pace.charge(LINES_A_SECOND);
+                pace.wait().await;
+            }
+            assert_eq!(started.elapsed().as_secs(), seconds);
+        }
     }
 }

@@ -8,8 +8,8 @@ use kube::Api;
 use kube::api::ApiResource;
 use serde::de::DeserializeOwned;
 
+use crate::list::for_each_listed;
 use crate::seen::Raw;
-use crate::watch::for_each_listed;
 use crate::{Failure, Workload};
 
 /// What is left for a list.

@@ -10,7 +10,8 @@ use kube::Api;
 use kube::api::ApiResource;
 
 use crate::seen::Raw;
-use crate::watch::watch;
+use crate::source::Source;
+use crate::watch::{Recovery, watch};
 use crate::workload::fault;
 use crate::{Failure, Seen, Watched, Workload};
 
@@ -54,7 +55,7 @@ impl Workload {
     pub async fn list_traced_nodes(&self) -> Result<TracedNodes, LinkFault> {
         let api = Api::all_with(self.client(), &ApiResource::erase::<NodeObject>(&()));
         // A watch's list has a deadline as a whole, which a tenant's endless pages need.
-        let mut events = watch(api, None, decode);
+        let mut events = watch(Source::new(api, None), Recovery::default(), decode);
         let mut nodes = TracedNodes::default();
         let mut bytes = 0;
         while let Some(event) = events.next().await {

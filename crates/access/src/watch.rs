@@ -1,24 +1,27 @@
-//! Lists and watches that recover by themselves.
+//! Watches that recover by themselves.
 
 use std::time::Duration;
 
+use capi_label_sync_api::ResourceVersion;
 use futures::StreamExt;
 use futures::stream::BoxStream;
-use kube::Api;
-use kube::api::ListParams;
-use kube::runtime::watcher;
-use tokio::time::Instant;
+use kube::api::WatchEvent;
+use tokio::time::{Instant, sleep_until, timeout_at};
 
-use crate::connection::WATCH_SECONDS;
+use crate::backoff::Backoff;
+use crate::list::PAGE_SIZES;
 use crate::seen::Raw;
+use crate::source::{Events, Heard, Page, Source, checked_version, error_of};
 use crate::{Error, Failure, Seen};
 
-/// Tried in turn while a page is over the size limit, or one tenant's large objects would stop a list for all.
-const PAGE_SIZES: [u32; 3] = [250, 32, 7];
-const FIRST_RETRY: Duration = Duration::from_millis(250);
-const LAST_RETRY: Duration = Duration::from_secs(3);
 /// A list that never ends must not keep a cluster from being reported as unreachable.
 const LIST_DEADLINE: Duration = Duration::from_mins(5);
+/// A server that ends every watch at once must not make us spin.
+const SHORTEST_WATCH: Duration = Duration::from_secs(1);
+/// A watch that breaks has this long to resume before it counts as down. Load balancers cut sound ones.
+const GRACE: Duration = Duration::from_secs(2);
+/// A server sends what a watch has missed at once, and doesn't say when that is all. This much silence does.
+const CAUGHT_UP: Duration = Duration::from_millis(500);
 
 #[derive(Clone, Debug)]
 pub enum Watched<T> {
@@ -34,162 +37,255 @@ pub enum Watched<T> {
 /// Never ends.
 pub type Watch<T> = BoxStream<'static, Watched<T>>;
 
-fn error_of(error: watcher::Error) -> Error {
-    match error {
-        watcher::Error::InitialListFailed(error)
-        | watcher::Error::WatchStartFailed(error)
-        | watcher::Error::WatchFailed(error) => error.into(),
-        watcher::Error::WatchError(status) => kube::Error::Api(status).into(),
-        watcher::Error::NoResourceVersion => Failure::Undecodable.into(),
+/// How a watch comes back. The default is what [`Watched`] promises.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Recovery {
+    /// After `Failed` it goes on where it was, if it can. It then gives what it had missed, and a `Listed` that no
+    /// `Listing` came before.
+    pub resumes: bool,
+    /// It asks less and less often while it gets 403 or 404.
+    pub slows: bool,
+    /// After a 404 it waits for this CRD.
+    pub crd: Option<&'static str>,
+    pub list_deadline: Duration,
+}
+
+impl Default for Recovery {
+    fn default() -> Self {
+        Self { resumes: false, slows: false, crd: None, list_deadline: LIST_DEADLINE }
     }
 }
 
-type Events<const M: bool> = BoxStream<'static, Result<watcher::Event<Raw<M>>, watcher::Error>>;
+enum Phase<const M: bool> {
+    /// Nothing is known that a watch could go on from.
+    Unlisted,
+    AwaitingCrd(&'static str),
+    /// `next` is the token for the page after `items`: empty for the first, and `None` after the last.
+    Listing {
+        items: std::vec::IntoIter<Raw<M>>,
+        next: Option<String>,
+        deadline: Instant,
+    },
+    /// A list or a watch has ended as it should.
+    Renewing,
+    /// After a break, the server may be another, or have another past.
+    Resuming {
+        grace_ends: Option<Instant>,
+    },
+    /// It is catching up while it has yet to reach `behind`.
+    Watching {
+        events: Events,
+        behind: Option<ResourceVersion>,
+    },
+}
 
-struct Watcher<const M: bool> {
-    api: Api<Raw<M>>,
-    config: watcher::Config,
-    list_deadline: Duration,
-    events: Option<Events<M>>,
-    /// Which of `PAGE_SIZES` the next list asks for.
+struct Watcher<const M: bool, D> {
+    source: Source<M>,
+    decode: D,
+    recovery: Recovery,
+    phase: Phase<M>,
+    /// Of the last list, event or bookmark.
+    version: String,
+    /// Which of `PAGE_SIZES` a list asks for.
     page: usize,
-    pause: Duration,
-    /// When the current list began, or the next one may.
-    started: Instant,
-    is_listing: bool,
+    backoff: Backoff,
+    not_before: Instant,
+    /// When the last watch was asked for.
+    opened: Option<Instant>,
+    /// Whether the caller was told `Failed`, and no `Listed` since.
+    is_down: bool,
 }
 
-impl<const M: bool> Watcher<M> {
-    async fn event(&mut self) -> Result<watcher::Event<Raw<M>>, Error> {
-        if self.events.is_none() {
-            tokio::time::sleep_until(self.started).await;
-            (self.started, self.is_listing) = (Instant::now(), true);
-        }
-        let start =
-            || watcher(self.api.clone(), self.config.clone().page_size(PAGE_SIZES[self.page])).boxed();
-        let next = self.events.get_or_insert_with(start).next();
-        let event = if self.is_listing {
-            tokio::time::timeout_at(self.started + self.list_deadline, next).await.ok().flatten()
-        } else {
-            next.await
-        };
-        event.ok_or(Failure::TimedOut)?.map_err(error_of)
-    }
+/// Whether the server or the way to it is at fault, and not what was asked of it.
+fn may_pass(failure: Failure) -> bool {
+    use Failure::{Server, Throttled, TimedOut, Tls, Unauthorized, Unreachable};
+    matches!(failure, Throttled | Server(_) | TimedOut | Tls | Unauthorized | Unreachable)
+}
 
-    /// Arranges a new list, which is also how the caller learns that the server is back. False when that
-    /// is routine, and not worth telling.
-    fn failed(&mut self, failure: Failure) -> bool {
-        let had_been_well = !self.is_listing && self.started.elapsed() > LAST_RETRY;
-        self.pause =
-            if had_been_well { FIRST_RETRY } else { (self.pause * 2).clamp(FIRST_RETRY, LAST_RETRY) };
-        // A list that timed out has had its pause.
-        let since =
-            if self.is_listing && failure == Failure::TimedOut { self.started } else { Instant::now() };
-        (self.events, self.started) = (None, since + self.pause.mul_f64(0.75 + fastrand::f64() / 4.0));
-        let may_shrink = self.is_listing && failure == Failure::TooLarge && self.page + 1 < PAGE_SIZES.len();
-        self.page = if may_shrink { self.page + 1 } else { 0 };
-        !(may_shrink || (failure == Failure::Expired && self.pause < LAST_RETRY))
+async fn within<T>(
+    deadline: Option<Instant>,
+    work: impl Future<Output = Result<T, Error>>,
+) -> Result<T, Error> {
+    match deadline {
+        Some(deadline) => timeout_at(deadline, work).await.map_err(|_| Failure::TimedOut)?,
+        None => work.await,
     }
+}
 
-    async fn next<T>(&mut self, decode: impl Fn(&Raw<M>) -> Option<T>) -> Watched<T> {
+impl<const M: bool, T, D: Fn(&Raw<M>) -> Option<T>> Watcher<M, D> {
+    async fn next(&mut self) -> Watched<T> {
         loop {
-            return match self.event().await {
-                Ok(watcher::Event::Init) => Watched::Listing,
-                Ok(watcher::Event::InitDone) => {
-                    self.is_listing = false;
-                    Watched::Listed
-                }
-                Ok(watcher::Event::InitApply(raw) | watcher::Event::Apply(raw)) => {
-                    Watched::Put(raw.seen(decode(&raw)))
-                }
-                Ok(watcher::Event::Delete(raw)) => Watched::Deleted(raw.seen(None)),
-                Err(error) if self.failed(error.failure) => Watched::Failed(error),
-                Err(_) => continue,
+            if self.not_before > Instant::now() {
+                sleep_until(self.not_before).await;
+            }
+            let began = Instant::now();
+            let told = match self.step().await {
+                Ok(event) => event,
+                Err(error) => self.failed(error.failure, began).then_some(Watched::Failed(error)),
             };
+            if let Some(event) = told {
+                return event;
+            }
+        }
+    }
+
+    /// One request, or one event.
+    async fn step(&mut self) -> Result<Option<Watched<T>>, Error> {
+        match &mut self.phase {
+            Phase::Unlisted => {
+                let deadline = Instant::now() + self.recovery.list_deadline;
+                self.phase =
+                    Phase::Listing { items: Vec::new().into_iter(), next: Some(String::new()), deadline };
+                return Ok(Some(Watched::Listing));
+            }
+            Phase::AwaitingCrd(name) => {
+                let crd = self.source.crd(name);
+                // Without the right to watch it, lists are all there is.
+                let outcome = Box::pin(until_it_exists(crd)).await;
+                if !outcome.is_err_and(|error| error.failure == Failure::Forbidden) {
+                    self.backoff.forget_refusals();
+                }
+                self.phase = Phase::Unlisted;
+            }
+            Phase::Listing { items, next, deadline } => {
+                if let Some(raw) = items.next() {
+                    return Ok(Some(Watched::Put(raw.seen((self.decode)(&raw)))));
+                }
+                let Some(token) = next.take() else {
+                    (self.phase, self.is_down, self.page) = (Phase::Renewing, false, 0);
+                    self.backoff.note_well();
+                    return Ok(Some(Watched::Listed));
+                };
+                let page = within(Some(*deadline), self.source.page(PAGE_SIZES[self.page], token)).await?;
+                let Page { items: listed, version, next: token } = page;
+                (*items, *next, self.version) = (listed.into_iter(), token, version);
+            }
+            Phase::Renewing => self.phase = Phase::Watching { events: self.open().await?, behind: None },
+            Phase::Resuming { grace_ends } => self.phase = within(*grace_ends, self.resume()).await?,
+            Phase::Watching { events, behind } => {
+                let heard = match behind {
+                    Some(goal) if !ResourceVersion::from(self.version.as_str()).precedes(goal) => {
+                        Heard::Silence
+                    }
+                    Some(_) => events.next(Some(CAUGHT_UP)).await?,
+                    None => events.next(None).await?,
+                };
+                match heard {
+                    Heard::Event(event) => return self.take(event),
+                    Heard::End if behind.is_some() => self.phase = Phase::Resuming { grace_ends: None },
+                    Heard::End => self.phase = Phase::Renewing,
+                    Heard::Silence => {
+                        *behind = None;
+                        self.backoff.note_well();
+                        return Ok(std::mem::take(&mut self.is_down).then_some(Watched::Listed));
+                    }
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    async fn open(&mut self) -> Result<Events, Error> {
+        if let Some(opened) = self.opened {
+            sleep_until(opened + SHORTEST_WATCH).await;
+        }
+        self.opened = Some(Instant::now());
+        self.source.watch(&self.version).await
+    }
+
+    /// A server whose etcd was restored takes a watch from a version that it has yet to reach, and says nothing.
+    async fn resume(&mut self) -> Result<Phase<M>, Error> {
+        let events = self.open().await?;
+        let current = ResourceVersion::from(self.source.current_version().await?.as_str());
+        if current.precedes(&self.version.as_str().into()) {
+            return Err(Failure::Expired.into());
+        }
+        Ok(Phase::Watching { events, behind: Some(current) })
+    }
+
+    fn take(&mut self, event: WatchEvent<Raw<M>>) -> Result<Option<Watched<T>>, Error> {
+        let (seen, event): (_, fn(_) -> _) = match event {
+            WatchEvent::Added(raw) | WatchEvent::Modified(raw) => {
+                (raw.seen((self.decode)(&raw)), Watched::Put)
+            }
+            WatchEvent::Deleted(raw) => (raw.seen(None), Watched::Deleted),
+            WatchEvent::Bookmark(bookmark) => {
+                self.version = checked_version(Some(bookmark.metadata.resource_version))?;
+                return Ok(None);
+            }
+            WatchEvent::Error(status) => {
+                let error = error_of(status);
+                // It may be about the next event, and then a watch from here would never get past it.
+                self.phase =
+                    if error.failure == Failure::Throttled { Phase::Renewing } else { Phase::Unlisted };
+                return Err(error);
+            }
+        };
+        seen.resource_version.as_str().clone_into(&mut self.version);
+        Ok(Some(event(seen)))
+    }
+
+    /// Arranges the next try, after a step that `began` then. False when that is routine, and not worth telling.
+    fn failed(&mut self, failure: Failure, began: Instant) -> bool {
+        let was_listing = matches!(self.phase, Phase::Listing { .. });
+        if self.is_down && failure == Failure::Expired && !was_listing {
+            // The server is back, as after a restart, and there is nothing to wait for.
+            self.phase = Phase::Unlisted;
+            return false;
+        }
+        let is_refusal = matches!(failure, Failure::Forbidden | Failure::NotFound);
+        let pause = self.backoff.next(is_refusal && self.recovery.slows);
+        // A request that timed out has had its pause.
+        self.not_before = if failure == Failure::TimedOut { began } else { Instant::now() } + pause;
+
+        let may_shrink = was_listing && failure == Failure::TooLarge && self.page + 1 < PAGE_SIZES.len();
+        self.page = if may_shrink { self.page + 1 } else { 0 };
+        let is_break = matches!(self.phase, Phase::Watching { behind: None, .. }) && may_pass(failure);
+        let is_routine =
+            may_shrink || ((is_break || failure == Failure::Expired) && !self.backoff.is_at_last());
+        self.is_down |= !is_routine;
+
+        let has_place = !was_listing && !matches!(self.phase, Phase::Unlisted) && may_pass(failure);
+        self.phase = match self.recovery.crd {
+            _ if has_place && is_routine => Phase::Resuming { grace_ends: Some(Instant::now() + GRACE) },
+            _ if has_place && self.recovery.resumes => Phase::Resuming { grace_ends: None },
+            Some(crd) if failure == Failure::NotFound => Phase::AwaitingCrd(crd),
+            _ => Phase::Unlisted,
+        };
+        !is_routine
+    }
+}
+
+async fn until_it_exists(mut object: Source<true>) -> Result<(), Error> {
+    loop {
+        let mut events = object.watch("0").await?;
+        loop {
+            match events.next::<true>(None).await? {
+                Heard::Event(WatchEvent::Bookmark(_)) => {}
+                Heard::Event(_) => return Ok(()),
+                Heard::Silence | Heard::End => break,
+            }
         }
     }
 }
 
 pub(crate) fn watch<const M: bool, T: Send + 'static>(
-    api: Api<Raw<M>>,
-    selector: Option<&str>,
+    source: Source<M>,
+    recovery: Recovery,
     decode: impl Fn(&Raw<M>) -> Option<T> + Send + Sync + 'static,
 ) -> Watch<T> {
-    watch_within(LIST_DEADLINE, api, selector, decode)
-}
-
-pub(crate) fn watch_within<const M: bool, T: Send + 'static>(
-    list_deadline: Duration,
-    api: Api<Raw<M>>,
-    selector: Option<&str>,
-    decode: impl Fn(&Raw<M>) -> Option<T> + Send + Sync + 'static,
-) -> Watch<T> {
-    let config =
-        watcher::Config { label_selector: selector.map(str::to_owned), ..watcher::Config::default() };
-    start(list_deadline, api, config, decode)
-}
-
-/// RBAC can allow this by the object's name.
-pub(crate) fn watch_one<const M: bool, T: Send + 'static>(
-    api: Api<Raw<M>>,
-    name: &str,
-    decode: impl Fn(&Raw<M>) -> Option<T> + Send + Sync + 'static,
-) -> Watch<T> {
-    start(LIST_DEADLINE, api, watcher::Config::default().fields(&format!("metadata.name={name}")), decode)
-}
-
-fn start<const M: bool, T: Send + 'static>(
-    list_deadline: Duration,
-    api: Api<Raw<M>>,
-    config: watcher::Config,
-    decode: impl Fn(&Raw<M>) -> Option<T> + Send + Sync + 'static,
-) -> Watch<T> {
-    let config = config.timeout(WATCH_SECONDS);
-    let (pause, started) = (Duration::ZERO, Instant::now());
-    let watcher =
-        Watcher { api, config, list_deadline, events: None, page: 0, pause, started, is_listing: true };
-    let step = |(mut watcher, decode): (Watcher<M>, _)| async move {
-        Some((watcher.next(&decode).await, (watcher, decode)))
+    let watcher = Watcher {
+        source,
+        decode,
+        recovery,
+        phase: Phase::Unlisted,
+        version: String::new(),
+        page: 0,
+        backoff: Backoff::default(),
+        not_before: Instant::now(),
+        opened: None,
+        is_down: false,
     };
-    futures::stream::unfold((watcher, decode), step).boxed()
-}
-
-/// A consistent list, read in pages.
-pub(crate) async fn list<T>(
-    api: &Api<Raw>,
-    selector: Option<&str>,
-    decode: impl Fn(&Raw) -> Option<T>,
-) -> Result<Vec<Seen<T>>, Error> {
-    let mut all = Vec::new();
-    let keep = |raw: &Raw| {
-        all.push(raw.seen(decode(raw)));
-        Ok(())
-    };
-    for_each_listed(api, selector, keep).await?;
-    Ok(all)
-}
-
-/// As [`list`], with only one page in memory.
-pub(crate) async fn for_each_listed(
-    api: &Api<Raw>,
-    selector: Option<&str>,
-    mut each: impl FnMut(&Raw) -> Result<(), Failure>,
-) -> Result<(), Error> {
-    let mut sizes = PAGE_SIZES.into_iter();
-    let mut params = ListParams { limit: sizes.next(), ..ListParams::default() };
-    params.label_selector = selector.map(str::to_owned);
-    loop {
-        let page = match api.list(&params).await.map_err(Error::from) {
-            Err(error) if error.failure == Failure::TooLarge => {
-                params.limit = Some(sizes.next().ok_or(error)?);
-                continue;
-            }
-            page => page?,
-        };
-        page.items.iter().try_for_each(&mut each)?;
-        params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
-        if params.continue_token.is_none() {
-            return Ok(());
-        }
-    }
+    futures::stream::unfold(watcher, |mut watcher| async move { Some((watcher.next().await, watcher)) })
+        .boxed()
 }

@@ -18,7 +18,8 @@ use tokio::time::Instant;
 use crate::error::{of_tested_write, optional};
 use crate::meter::Server;
 use crate::seen::Raw;
-use crate::watch::watch;
+use crate::source::Source;
+use crate::watch::{Recovery, watch};
 use crate::{Connection, Failure, Management, SECRET_SUFFIXES, Watch, Watched, kubeconfig, patch, tested};
 
 /// Kubernetes supports 5,000.
@@ -44,12 +45,21 @@ pub enum NodeEvent {
     Down(LinkFault, Option<Failure>),
 }
 
+/// From [`Workload::follow_nodes`].
+#[doc(hidden)]
+#[derive(Clone, Debug)]
+pub enum Followed {
+    Event(NodeEvent),
+    /// It is back without a list. What it had missed has come since `Down`, as `Put` and `Deleted`.
+    Resumed,
+}
+
 pub(crate) fn fault(kind: LinkFaultKind, detail: impl std::fmt::Display) -> LinkFault {
     LinkFault { kind, detail: detail.to_string().into() }
 }
 
-fn down(failure: Failure, detail: impl std::fmt::Display) -> NodeEvent {
-    NodeEvent::Down(fault(LinkFaultKind::Unreachable, detail), Some(failure))
+fn down(failure: Failure, detail: impl std::fmt::Display) -> Followed {
+    Followed::Event(NodeEvent::Down(fault(LinkFaultKind::Unreachable, detail), Some(failure)))
 }
 
 impl Management {
@@ -113,8 +123,22 @@ impl Workload {
 
     /// Never ends. After `Down` it tries again by itself, and `Listed` says that it is back.
     pub fn watch_nodes(&self) -> BoxStream<'static, NodeEvent> {
+        let events = self.track(Recovery::default()).filter_map(|followed| {
+            std::future::ready(if let Followed::Event(event) = followed { Some(event) } else { None })
+        });
+        events.boxed()
+    }
+
+    /// As [`Self::watch_nodes`], and after `Down` it lists only if it can't go on where it was.
+    #[doc(hidden)]
+    pub fn follow_nodes(&self) -> BoxStream<'static, Followed> {
+        self.track(Recovery { resumes: true, ..Recovery::default() })
+    }
+
+    fn track(&self, recovery: Recovery) -> BoxStream<'static, Followed> {
         let tracker = Tracker {
             api: self.nodes.clone(),
+            recovery,
             watch: None,
             listing: None,
             budget: Budget::default(),
@@ -225,6 +249,7 @@ impl Budget {
 
 struct Tracker {
     api: Api<Raw>,
+    recovery: Recovery,
     watch: Option<Watch<Node>>,
     listing: Option<Nodes>,
     budget: Budget,
@@ -245,23 +270,26 @@ impl Tracker {
         }
     }
 
-    async fn next(&mut self) -> NodeEvent {
+    async fn next(&mut self) -> Followed {
         loop {
             self.pace().await;
-            let event = self
-                .watch
-                .get_or_insert_with(|| watch(self.api.clone(), None, Raw::decode_node))
-                .next()
-                .await;
+            let start = || watch(Source::new(self.api.clone(), None), self.recovery, Raw::decode_node);
+            let event = self.watch.get_or_insert_with(start).next().await;
             let (failure, problem) = match event.unwrap_or(Watched::Failed(Failure::Unreachable.into())) {
                 Watched::Listing => {
                     (self.listing, self.budget) = (Some(Nodes::default()), Budget::default());
-                    return NodeEvent::Listing;
+                    return Followed::Event(NodeEvent::Listing);
                 }
-                Watched::Listed => return NodeEvent::Listed(self.listing.take().unwrap_or_default()),
+                Watched::Listed => {
+                    return self
+                        .listing
+                        .take()
+                        .map(NodeEvent::Listed)
+                        .map_or(Followed::Resumed, Followed::Event);
+                }
                 Watched::Deleted(seen) => {
                     self.budget.release(&seen.name);
-                    return NodeEvent::Deleted(seen.name);
+                    return Followed::Event(NodeEvent::Deleted(seen.name));
                 }
                 Watched::Failed(error) => {
                     self.listing = None;
@@ -274,7 +302,7 @@ impl Tracker {
                 Watched::Put(crate::Seen { view: Some(node), .. }) => {
                     match (self.budget.admit(&node), &mut self.listing) {
                         (Err(problem), _) => (Failure::TooLarge, problem),
-                        (Ok(()), None) => return NodeEvent::Put(node),
+                        (Ok(()), None) => return Followed::Event(NodeEvent::Put(node)),
                         (Ok(()), Some(nodes)) => {
                             nodes.put(node);
                             continue;

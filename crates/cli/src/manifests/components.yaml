@@ -114,7 +114,9 @@ rules:
 - apiGroups:
   - apiextensions.k8s.io
   resourceNames:
+  - nodelabelbudgets.addons.cluster.x-k8s.io
   - nodelabelpolicies.addons.cluster.x-k8s.io
+  - nodelabelreports.addons.cluster.x-k8s.io
   resources:
   - customresourcedefinitions
   verbs:

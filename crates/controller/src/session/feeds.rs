@@ -2,12 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use capi_label_sync_access::{Failure, NodeEvent, Watch, Watched};
+use capi_label_sync_access::{Failure, Followed, NodeEvent, Watch, Watched, pause_after_refusals};
 use capi_label_sync_api::report::CrdState;
 use capi_label_sync_api::{Namespace, names};
 use capi_label_sync_plan::{Kind, LinkFaultKind};
 use futures::StreamExt;
 use tokio::task::JoinSet;
+use tokio::time::Instant;
 
 use super::budgets;
 use super::handle::{Handle, Message};
@@ -166,19 +167,26 @@ pub(super) async fn objects(
     };
     let is_essential = !matches!(unserved, Unserved::EndsWatch);
     let input = |event| Input::Object(kind.clone(), namespace.clone(), event);
-    let mut said = false;
+    let mut missing_since = None;
     loop {
+        let mut pause = RETRY;
         match handle.management.watch(&kind, namespace.as_ref(), selector.as_deref()).await {
-            Ok(Some(watch)) => forward(handle.clone(), kind.to_string(), watch, input, unserved).await,
+            Ok(Some(watch)) => {
+                missing_since = None;
+                forward(handle.clone(), kind.to_string(), watch, input, unserved).await;
+            }
             // Core can be installed without MachinePools, and then there are none.
             Ok(None) if is_essential => return handle.send(Message::Input(input(Watched::Listed))).await,
-            Ok(None) if !std::mem::replace(&mut said, true) => {
-                tracing::info!(%kind, "a Cluster refers to a kind of control plane that is not installed yet");
+            Ok(None) => {
+                let since = missing_since.get_or_insert_with(|| {
+                    tracing::info!(%kind, "a Cluster refers to a kind of control plane that is not installed yet");
+                    Instant::now()
+                });
+                pause = pause.max(pause_after_refusals(since.elapsed()));
             }
-            Ok(None) => {}
             Err(error) => handle.shared.metrics.failed(Touched::Management, error.failure),
         }
-        tokio::time::sleep(RETRY).await;
+        tokio::time::sleep(pause).await;
     }
 }
 
@@ -199,9 +207,13 @@ pub(super) async fn link(handle: Handle, cluster: ClusterKey, epoch: Epoch) {
         }
         pause.await;
     };
-    let mut events = workload.watch_nodes();
+    let mut events = workload.follow_nodes();
     handle.send(Message::Connected(cluster.clone(), epoch, Some(workload))).await;
-    while let Some(event) = events.next().await {
+    while let Some(followed) = events.next().await {
+        let Followed::Event(event) = followed else {
+            handle.send(Message::Input(Input::NodesResumed(cluster.clone(), epoch))).await;
+            continue;
+        };
         if let NodeEvent::Down(_, Some(failure)) = &event {
             handle.shared.metrics.failed(Touched::Workload, *failure);
         }

@@ -35,6 +35,7 @@ impl FeedState {
                 self.unlisted = known();
                 Vec::new()
             }
+            // After a resume there was no list, and nothing is gone.
             Watched::Listed => std::mem::take(&mut self.unlisted).into_iter().map(Update::Gone).collect(),
             Watched::Put(seen) => {
                 self.unlisted.remove(&(seen.namespace.clone(), seen.name.clone()));

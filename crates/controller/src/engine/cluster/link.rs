@@ -31,8 +31,8 @@ enum State {
     Connecting,
     /// Until a fault. These Nodes stand while the watch lists again.
     Up(Nodes),
-    /// Until a whole list.
-    Down(LinkFault),
+    /// Until a whole list, or until the watch has caught up. For that it keeps the Nodes, which nobody may go by.
+    Down(LinkFault, Option<Nodes>),
 }
 
 pub struct Link {
@@ -61,7 +61,7 @@ impl Link {
         match self.state {
             State::Connecting => Sight::Connecting,
             State::Up(_) => Sight::Up,
-            State::Down(_) => Sight::Down,
+            State::Down(..) => Sight::Down,
         }
     }
 
@@ -69,7 +69,7 @@ impl Link {
         match &self.state {
             State::Connecting => Err(&CONNECTING),
             State::Up(nodes) => Ok(nodes),
-            State::Down(fault) => Err(fault),
+            State::Down(fault, _) => Err(fault),
         }
     }
 
@@ -86,17 +86,30 @@ impl Link {
         match event {
             NodeEvent::Listing => {
                 self.floors.clear();
+                if let State::Down(_, kept) = &mut self.state {
+                    *kept = None;
+                }
                 None
             }
             NodeEvent::Listed(listed) => {
                 self.come_up(listed);
                 Some(NodeNews::Reconnected)
             }
-            NodeEvent::Put(node) if self.floors.admit(&node.uid, &node.resource_version) => self.put(node),
+            NodeEvent::Put(node) if self.floors.admit(&node.uid, &node.resource_version) => {
+                self.put(node).filter(|_| self.nodes().is_ok())
+            }
             NodeEvent::Put(_) => None,
-            NodeEvent::Deleted(name) => self.remove(&name),
+            NodeEvent::Deleted(name) => self.remove(&name).filter(|_| self.nodes().is_ok()),
             NodeEvent::Down(fault, _) => self.go_down(fault),
         }
+    }
+
+    /// The watch has given all that it missed while it was down.
+    pub fn resume(&mut self, epoch: Epoch) -> Option<NodeNews> {
+        let State::Down(_, kept) = &mut self.state else { return None };
+        let nodes = kept.take_if(|_| epoch == self.epoch)?;
+        self.come_up(nodes);
+        Some(NodeNews::Reconnected)
     }
 
     /// The answer to a write, unless the watch is further already.
@@ -125,16 +138,21 @@ impl Link {
     }
 
     fn go_down(&mut self, fault: LinkFault) -> Option<NodeNews> {
-        if matches!(&self.state, State::Down(known) if *known == fault) {
+        if matches!(&self.state, State::Down(known, _) if *known == fault) {
             return None;
         }
         tracing::warn!(cluster = %self.cluster, "{fault}");
-        self.state = State::Down(fault);
+        let kept = match std::mem::replace(&mut self.state, State::Connecting) {
+            State::Connecting => None,
+            State::Up(nodes) => Some(nodes),
+            State::Down(_, kept) => kept,
+        };
+        self.state = State::Down(fault, kept);
         Some(NodeNews::Reconnected)
     }
 
     fn put(&mut self, node: Node) -> Option<NodeNews> {
-        let State::Up(nodes) = &mut self.state else { return None };
+        let (State::Up(nodes) | State::Down(_, Some(nodes))) = &mut self.state else { return None };
         let known = nodes.get(&node.name);
         if known == Some(&node) {
             return None;
@@ -149,7 +167,7 @@ impl Link {
     }
 
     fn remove(&mut self, name: &Name) -> Option<NodeNews> {
-        let State::Up(nodes) = &mut self.state else { return None };
+        let (State::Up(nodes) | State::Down(_, Some(nodes))) = &mut self.state else { return None };
         let old = nodes.remove(name)?;
         self.floors.forget(&old.uid);
         Some(NodeNews::Deleted(old.provider_id))
@@ -187,6 +205,23 @@ mod tests {
         assert_eq!(take(&mut link, NodeEvent::Down(fault.clone(), None)), Some(NodeNews::Reconnected));
         assert_eq!(take(&mut link, NodeEvent::Down(fault.clone(), None)), None);
         assert_eq!(link.nodes().err(), Some(&fault));
+    }
+
+    #[test]
+    fn what_a_resuming_watch_shows_counts_only_once_it_has_caught_up() {
+        let mut link = up();
+        link.take_answer(node("n", 3));
+        let fault = LinkFault { kind: LinkFaultKind::Unreachable, detail: "cut".into() };
+        take(&mut link, NodeEvent::Down(fault.clone(), None));
+        for missed in [node("n", 2), node("new", 4), node("gone", 5)] {
+            assert_eq!(take(&mut link, NodeEvent::Put(missed)), None);
+        }
+        assert_eq!(take(&mut link, NodeEvent::Deleted("gone".into())), None);
+        assert_eq!(link.resume(Epoch::default().advance()), None);
+        assert_eq!(link.nodes().err(), Some(&fault));
+
+        assert_eq!(link.resume(Epoch::default()), Some(NodeNews::Reconnected));
+        assert_eq!((version(&link), link.nodes().unwrap().iter().count()), ("3", 2));
     }
 
     #[test]
