@@ -10,12 +10,14 @@ use capi_label_sync_api::{Name, Namespace, Uid, names};
 use capi_label_sync_plan::{Kind, MachineChange, Object};
 use k8s_openapi::api::core::v1::{Namespace as NamespaceObject, Secret};
 use kube::api::{ApiResource, DeleteParams, Patch, PostParams, Preconditions};
-use kube::{Api, Client, Resource};
+use kube::{Api, Client, CustomResourceExt, Resource};
 use serde_json::json;
 
 use crate::error::optional;
+use crate::list::list;
 use crate::seen::Raw;
-use crate::watch::{list, watch};
+use crate::source::Source;
+use crate::watch::{Recovery, watch};
 use crate::{Connection, DiscoveryError, Error, Failure, Seen, Watch, discovery, patch};
 
 /// What follows a Cluster's name in the names of its kubeconfig Secrets, the preferred one first.
@@ -27,6 +29,7 @@ pub struct Management {
     core: Arc<[ApiResource]>,
     has_policies: bool,
     has_reports: bool,
+    is_resuming: bool,
 }
 
 fn decode(kind: &Kind, raw: &Raw) -> Option<Object> {
@@ -55,7 +58,7 @@ impl Management {
         let has = |kind: &str| own.iter().any(|resource| resource.kind == kind);
         let has_policies = has(&NodeLabelPolicy::kind(&()));
         let has_reports = has(&NodeLabelReport::kind(&()));
-        Ok(Self { client, core, has_policies, has_reports })
+        Ok(Self { client, core, has_policies, has_reports, is_resuming: false })
     }
 
     pub fn client(&self) -> Client {
@@ -82,6 +85,23 @@ impl Management {
     #[must_use]
     pub fn expecting_policies(self) -> Self {
         Self { has_policies: true, ..self }
+    }
+
+    /// For a caller that watches for good. A watch that has failed goes on where it was if it can: it gives what it
+    /// had missed, and then a `Listed` that no `Listing` came before. One that is refused asks less and less often.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn resuming(self) -> Self {
+        Self { is_resuming: true, ..self }
+    }
+
+    pub(crate) fn recovery(&self) -> Recovery {
+        Recovery { resumes: self.is_resuming, slows: self.is_resuming, ..Recovery::default() }
+    }
+
+    /// For a kind of our own.
+    pub(crate) fn recovery_of(&self, crd: &'static str) -> Recovery {
+        Recovery { crd: self.is_resuming.then_some(crd), ..self.recovery() }
     }
 
     /// Where a kind is served. `None` when it isn't.
@@ -143,8 +163,10 @@ impl Management {
         selector: Option<&str>,
     ) -> Result<Option<Watch<Object>>, Error> {
         let (resource, kind) = (self.resource(kind).await?, kind.clone());
-        Ok(resource
-            .map(|resource| watch(self.api(&resource, namespace), selector, move |raw| decode(&kind, raw))))
+        let is_ours = kind == Kind::NodeLabelPolicy;
+        let recovery = if is_ours { self.recovery_of(NodeLabelPolicy::crd_name()) } else { self.recovery() };
+        let source = resource.map(|resource| Source::new(self.api(&resource, namespace), selector));
+        Ok(source.map(|source| watch(source, recovery, move |raw| decode(&kind, raw))))
     }
 
     pub async fn list_reports(&self, namespace: Option<&Namespace>) -> Result<Vec<Seen<Report>>, Error> {
@@ -152,12 +174,14 @@ impl Management {
     }
 
     pub fn watch_reports(&self, namespace: Option<&Namespace>) -> Watch<Report> {
-        watch(self.reports(namespace), None, Raw::decode)
+        let recovery = self.recovery_of(NodeLabelReport::crd_name());
+        watch(Source::new(self.reports(namespace), None), recovery, Raw::decode)
     }
 
     /// Watches the names and versions of Secrets. Their data is never sent.
     pub fn watch_secrets(&self, namespace: Option<&Namespace>) -> Watch<()> {
-        watch(self.api::<true>(&ApiResource::erase::<Secret>(&()), namespace), None, |_| Some(()))
+        let secrets = self.api::<true>(&ApiResource::erase::<Secret>(&()), namespace);
+        watch(Source::new(secrets, None), self.recovery(), |_| Some(()))
     }
 
     /// Returns the Machine as it is afterwards.

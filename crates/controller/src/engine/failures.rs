@@ -16,8 +16,8 @@ pub struct Failures {
 }
 
 impl Failures {
-    /// Returns when the next try may start. The server's Retry-After is ignored: a tenant's server could name
-    /// any time at all.
+    /// Returns when the next try may start. One that comes before the management server's Retry-After
+    /// fails unsent, in the connection.
     pub fn add(&mut self, failure: Failure, now: Timestamp) -> Timestamp {
         // A request that timed out has had its wait.
         let doublings = if failure == Failure::TimedOut { 0 } else { self.count.min(5) };

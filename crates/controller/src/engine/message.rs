@@ -40,6 +40,8 @@ pub enum Input {
     /// Whether the CRD of reports is installed. It is taken to be until this says otherwise.
     ReportsServed(bool),
     Node(ClusterKey, Epoch, NodeEvent),
+    /// The watch that was down has caught up, with no list.
+    NodesResumed(ClusterKey, Epoch),
     Done(ClusterKey, Epoch, Done),
     PolicyStatusWritten(Namespace, Name, Result<Policy, Failure>),
     BudgetStatusWritten(Meta, Result<Budget, Failure>),

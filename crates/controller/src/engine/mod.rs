@@ -140,6 +140,11 @@ impl Engine {
                     cluster.on_node(epoch, event, self.objects.inventory());
                 }
             }
+            Input::NodesResumed(key, epoch) => {
+                if let Some(cluster) = self.clusters.get_mut(&key) {
+                    cluster.on_nodes_resumed(epoch, self.objects.inventory());
+                }
+            }
             Input::Done(key, epoch, done) => self.on_done(&key, epoch, done, now),
             Input::PolicyStatusWritten(namespace, name, result) => {
                 if let Some(event) = self.policies.written((namespace, name), result.as_ref().ok(), now) {

@@ -139,6 +139,12 @@ impl ClusterState {
         }
     }
 
+    pub fn on_nodes_resumed(&mut self, epoch: Epoch, inventory: &Inventory) {
+        if let Some(news) = self.link.resume(epoch) {
+            self.on_node_news(news, inventory);
+        }
+    }
+
     fn on_node_news(&mut self, news: NodeNews, inventory: &Inventory) {
         self.are_gates_stale = true;
         match news {
