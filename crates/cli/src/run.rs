@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use capi_label_sync_access::Connection;
 use capi_label_sync_api::{LabelValue, Namespace};
-use capi_label_sync_controller::Settings;
+use capi_label_sync_controller::{LeaseTimings, Settings, UnsafeTimings};
 use capi_label_sync_plan::HeadStart;
 use clap::ArgAction;
 use tracing::level_filters::LevelFilter;
@@ -79,6 +79,18 @@ pub struct Args {
     #[arg(value_parser = namespace)]
     leader_elect_namespace: Namespace,
 
+    /// How long a standby waits for a Lease that is no longer renewed
+    #[arg(long, value_name = "DURATION", default_value = "15s", value_parser = humantime::parse_duration)]
+    leader_elect_lease_duration: Duration,
+
+    /// How long the leader goes on writing without a renewal. Each request for the Lease gets half of it
+    #[arg(long, value_name = "DURATION", default_value = "10s", value_parser = humantime::parse_duration)]
+    leader_elect_renew_deadline: Duration,
+
+    /// How often the leader renews the Lease, and a standby looks at it
+    #[arg(long, value_name = "DURATION", default_value = "2s", value_parser = humantime::parse_duration)]
+    leader_elect_retry_period: Duration,
+
     /// Where /healthz and /readyz are served, or 0 for nowhere
     #[arg(long, value_name = "ADDRESS", default_value = ":9440", value_parser = listen)]
     health_addr: Listen,
@@ -131,7 +143,7 @@ fn namespace(text: &str) -> Result<Namespace, &'static str> {
 }
 
 impl Args {
-    fn settings(&self) -> Settings {
+    fn settings(&self) -> Result<Settings, UnsafeTimings> {
         let set = |namespace: &Option<Namespace>| namespace.clone().filter(|name| !name.as_str().is_empty());
         let mut settings = Settings::default();
         settings.namespace = set(&self.namespace);
@@ -142,9 +154,14 @@ impl Args {
         settings.write_autoscaler_hints = self.write_autoscaler_hints;
         settings.dry_run = self.dry_run;
         settings.lease_namespace = self.leader_elect.then(|| self.leader_elect_namespace.clone());
+        settings.lease_timings = LeaseTimings::new(
+            self.leader_elect_lease_duration,
+            self.leader_elect_renew_deadline,
+            self.leader_elect_retry_period,
+        )?;
         settings.health_address = self.health_addr.0;
         settings.metrics_address = self.diagnostics_address.0;
-        settings
+        Ok(settings)
     }
 
     fn start_logging(&self) {
@@ -183,6 +200,7 @@ fn stop_signal() -> Result<impl Future<Output = ()>> {
 }
 
 pub async fn run(args: &Args) -> Result<Answer> {
+    let settings = args.settings()?;
     let stop = stop_signal().context("can't listen for signals")?;
     args.start_logging();
     let kubeconfig = args.kubeconfig.clone();
@@ -191,7 +209,7 @@ pub async fn run(args: &Args) -> Result<Answer> {
     let connection = Connection::new(config).context("can't use the kubeconfig")?;
     tracing::info!(version = env!("CARGO_PKG_VERSION"), "starting");
     // On a worker, the engine and the task that feeds it share a thread, and need not wake each other.
-    tokio::spawn(capi_label_sync_controller::run(connection, args.settings(), stop)).await??;
+    tokio::spawn(capi_label_sync_controller::run(connection, settings, stop)).await??;
     Ok(Answer::Fine)
 }
 
@@ -207,8 +225,8 @@ mod tests {
         args: Args,
     }
 
-    fn settings(flags: &str) -> Result<Settings, clap::Error> {
-        Run::try_parse_from(["run"].into_iter().chain(flags.split(' '))).map(|run| run.args.settings())
+    fn settings(flags: &str) -> Result<Settings> {
+        Ok(Run::try_parse_from(["run"].into_iter().chain(flags.split(' ')))?.args.settings()?)
     }
 
     #[test]
@@ -227,6 +245,15 @@ mod tests {
             (settings.dry_run, settings.metrics_address, settings.head_start),
             (true, None, HeadStart::Never)
         );
+    }
+
+    #[test]
+    fn the_lease_has_cores_times_and_takes_only_safe_others() {
+        assert_eq!(settings("--leader-elect").unwrap().lease_timings, LeaseTimings::default());
+        // As Go prints them.
+        assert!(settings("--leader-elect-lease-duration=1m0s --leader-elect-renew-deadline=40s").is_ok());
+        let error = settings("--leader-elect-renew-deadline=15s").unwrap_err().to_string();
+        assert!(error.contains("two replicas could write at once"), "{error}");
     }
 
     #[test]

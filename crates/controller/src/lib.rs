@@ -11,6 +11,7 @@
 
 mod engine;
 mod leader;
+mod lease_timings;
 mod metrics;
 mod repeats;
 mod serve;
@@ -24,6 +25,7 @@ use std::sync::atomic::Ordering;
 use capi_label_sync_access::{Connection, DiscoveryError, Management};
 use capi_label_sync_api::Uid;
 pub use leader::{LeaseState, lease_state};
+pub use lease_timings::{LeaseTimings, UnsafeTimings};
 pub use serve::Error;
 pub use settings::Settings;
 use tokio::task::JoinSet;
@@ -40,8 +42,14 @@ pub async fn run(
     let shared = Arc::new(Shared::default());
     let mut servers = JoinSet::new();
     serve::start(&settings, &shared, &mut servers).await?;
-    let mut candidate =
-        settings.lease().map(|(namespace, name)| Candidate::new(connection.client(), &namespace, name));
+    let mut candidate = settings.lease().map(|(namespace, name)| {
+        Candidate::new(
+            connection.urgent_client(settings.lease_timings.request_deadline()),
+            &namespace,
+            name,
+            settings.lease_timings,
+        )
+    });
     tokio::select! {
         () = stop => tracing::info!("stopping"),
         () = control(&connection, &settings, &shared, candidate.as_mut()) => {}
@@ -89,7 +97,7 @@ async fn wait_for_core(connection: &Connection, shared: &Shared) -> (Management,
             Ok(management) => match management.identity().await {
                 Ok(identity) => {
                     tracing::info!(version = management.core_version(), "found Cluster API");
-                    return (management.expecting_policies(), identity);
+                    return (management.expecting_policies().resuming(), identity);
                 }
                 Err(error) => format!("the kube-system Namespace can't be read: {error}"),
             },

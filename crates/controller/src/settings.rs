@@ -8,6 +8,8 @@ use capi_label_sync_api::{LabelValue, Name, Namespace, Uid};
 use capi_label_sync_plan::{Deletions, HeadStart};
 use sha2::{Digest, Sha256};
 
+use crate::lease_timings::LeaseTimings;
+
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Settings {
@@ -25,6 +27,7 @@ pub struct Settings {
     pub dry_run: bool,
     /// Where the Lease is. `None` runs without leader election.
     pub lease_namespace: Option<Namespace>,
+    pub lease_timings: LeaseTimings,
     pub health_address: Option<SocketAddr>,
     pub metrics_address: Option<SocketAddr>,
 }
@@ -40,6 +43,7 @@ impl Default for Settings {
             write_autoscaler_hints: false,
             dry_run: false,
             lease_namespace: None,
+            lease_timings: LeaseTimings::default(),
             health_address: None,
             metrics_address: None,
         }

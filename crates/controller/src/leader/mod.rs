@@ -9,14 +9,12 @@ use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use kube::api::PostParams;
 use kube::{Api, Client};
-use tokio::time::{Instant, sleep, sleep_until, timeout, timeout_at};
+use tokio::time::{Instant, sleep_until, timeout, timeout_at};
 
-/// Short enough for a standby to finish a killed leader's work within ten seconds.
-const LEASE_SECONDS: i32 = 8;
-const RENEW_EVERY: Duration = Duration::from_secs(2);
-/// Counted from when the last good renewal was sent, so that writing stops before anyone else may start.
-const RENEW_DEADLINE: Duration = Duration::from_secs(6);
-const RETRY: Duration = Duration::from_millis(500);
+use crate::lease_timings::LeaseTimings;
+
+/// Kubernetes kills a pod that is slow to stop.
+const RESIGN_DEADLINE: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum LeaseState {
@@ -38,6 +36,7 @@ pub(crate) struct Candidate {
     leases: Api<Lease>,
     name: Name,
     identity: String,
+    timings: LeaseTimings,
     /// The Lease as last read or written, and since when it has had that resourceVersion.
     seen: Option<(Lease, Instant)>,
     /// When our last successful write was sent.
@@ -45,11 +44,12 @@ pub(crate) struct Candidate {
 }
 
 impl Candidate {
-    pub(crate) fn new(client: Client, namespace: &Namespace, name: Name) -> Self {
+    pub(crate) fn new(client: Client, namespace: &Namespace, name: Name, timings: LeaseTimings) -> Self {
         Self {
             leases: Api::namespaced(client, namespace.as_str()),
             name,
             identity: crate::settings::new_identity(),
+            timings,
             seen: None,
             renewed: Instant::now(),
         }
@@ -59,8 +59,22 @@ impl Candidate {
         self.seen.as_ref()?.0.spec.as_ref()?.holder_identity.as_deref().filter(|holder| !holder.is_empty())
     }
 
+    async fn ask<T>(&self, request: impl Future<Output = kube::Result<T>>) -> Result<T, Error> {
+        Ok(timeout(self.timings.request_deadline(), request).await.map_err(|_| Failure::TimedOut)??)
+    }
+
+    /// When the Lease runs out, unless it changes first.
+    fn end(&self) -> Option<Instant> {
+        let (lease, since) = self.seen.as_ref()?;
+        let seconds = lease.spec.as_ref().and_then(|spec| spec.lease_duration_seconds);
+        Some(
+            *since
+                + Duration::from_secs(seconds.unwrap_or(self.timings.lease_seconds()).unsigned_abs().into()),
+        )
+    }
+
     async fn read(&mut self) -> Result<(), Error> {
-        let lease = self.leases.get_opt(self.name.as_str()).await?;
+        let lease = self.ask(self.leases.get_opt(self.name.as_str())).await?;
         let version = |lease: &Lease| lease.metadata.resource_version.clone();
         if lease.as_ref().map(version) != self.seen.as_ref().map(|(seen, _)| version(seen)) {
             self.seen = lease.map(|lease| (lease, Instant::now()));
@@ -84,11 +98,11 @@ impl Candidate {
         }
         spec.holder_identity = holder;
         spec.renew_time = Some(now);
-        spec.lease_duration_seconds = Some(LEASE_SECONDS);
+        spec.lease_duration_seconds = Some(self.timings.lease_seconds());
         let params = PostParams { field_manager: Some(names::FIELD_MANAGER.to_owned()), dry_run: false };
         let written = match self.seen {
-            Some(_) => self.leases.replace(self.name.as_str(), &params, &lease).await?,
-            None => self.leases.create(&params, &lease).await?,
+            Some(_) => self.ask(self.leases.replace(self.name.as_str(), &params, &lease)).await?,
+            None => self.ask(self.leases.create(&params, &lease)).await?,
         };
         self.seen = Some((written, Instant::now()));
         self.renewed = sent;
@@ -98,11 +112,7 @@ impl Candidate {
     /// Says whether the Lease is ours afterwards.
     async fn try_to_take(&mut self) -> Result<bool, Error> {
         self.read().await?;
-        let has_run_out = self.seen.as_ref().is_some_and(|(lease, since)| {
-            let seconds =
-                lease.spec.as_ref().and_then(|spec| spec.lease_duration_seconds).unwrap_or(LEASE_SECONDS);
-            since.elapsed() >= Duration::from_secs(seconds.unsigned_abs().into())
-        });
+        let has_run_out = self.end().is_some_and(|end| end <= Instant::now());
         if self.holder().is_some_and(|holder| holder != self.identity) && !has_run_out {
             return Ok(false);
         }
@@ -126,32 +136,43 @@ impl Candidate {
                 tracing::info!(lease = %self.name, "{state}");
                 said = state;
             }
-            sleep(RETRY).await;
+            let (now, period) = (Instant::now(), self.timings.retry_period());
+            sleep_until(
+                self.end().filter(|end| *end > now).map_or(now + period, |end| end.min(now + period)),
+            )
+            .await;
         }
     }
 
     /// Renews the Lease, and returns as soon as it may no longer be ours.
     pub(crate) async fn hold(&mut self) {
-        let mut next = self.renewed + RENEW_EVERY;
+        let mut next = self.renewed + self.timings.retry_period();
         loop {
-            let deadline = self.renewed + RENEW_DEADLINE;
+            let deadline = self.renewed + self.timings.renew_deadline();
             sleep_until(next.min(deadline)).await;
             if Instant::now() >= deadline {
                 return;
             }
-            next = match timeout_at(deadline, self.write(Some(self.identity.clone()))).await {
-                Ok(Ok(())) => self.renewed + RENEW_EVERY,
-                Ok(Err(error)) => {
-                    tracing::warn!(lease = %self.name, %error, "the Lease was not renewed");
-                    let was_read = matches!(timeout_at(deadline, self.read()).await, Ok(Ok(())));
-                    if was_read && self.holder() != Some(&self.identity) {
-                        return;
-                    }
-                    Instant::now() + RETRY
-                }
-                Err(_) => return,
-            };
+            next = Instant::now() + self.timings.retry_period();
+            match timeout_at(deadline, self.renew()).await {
+                Ok(Ok(true)) => {}
+                Ok(Err(error)) => tracing::warn!(lease = %self.name, %error, "the Lease was not renewed"),
+                Ok(Ok(false)) | Err(_) => return,
+            }
         }
+    }
+
+    /// Says whether the Lease is still ours.
+    async fn renew(&mut self) -> Result<bool, Error> {
+        match self.write(Some(self.identity.clone())).await {
+            // Either it was taken, or a renewal that we gave up on was carried out after all.
+            Err(error) if error.failure.is_race() => self.read().await?,
+            written => return written.map(|()| true),
+        }
+        if self.holder() != Some(&self.identity) {
+            return Ok(false);
+        }
+        self.write(Some(self.identity.clone())).await.map(|()| true)
     }
 
     /// Frees the Lease, so that a standby needn't wait for it to run out.
@@ -164,7 +185,7 @@ impl Candidate {
             self.read().await?;
             if self.holder() == Some(&self.identity) { self.write(None).await } else { Ok(()) }
         };
-        if !matches!(timeout(RENEW_EVERY, free).await, Ok(Ok(()))) {
+        if !matches!(timeout(RESIGN_DEADLINE, free).await, Ok(Ok(()))) {
             tracing::warn!("the Lease was not given up, and will run out by itself");
         }
     }

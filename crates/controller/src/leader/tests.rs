@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 use http::{Method, Request, Response};
 use kube::client::Body;
 use serde_json::{Value, json};
+use tokio::time::sleep;
 
 use super::*;
 
@@ -80,7 +81,15 @@ impl Server {
                 Ok::<_, Infallible>(Response::builder().status(code).body(answer).unwrap())
             }
         });
-        (Candidate::new(Client::new(service, "system"), &"system".into(), "lease".into()), path)
+        (
+            Candidate::new(
+                Client::new(service, "system"),
+                &"system".into(),
+                "lease".into(),
+                LeaseTimings::default(),
+            ),
+            path,
+        )
     }
 
     async fn leader(&self) -> (Candidate, Arc<Mutex<Path>>) {
@@ -113,7 +122,25 @@ async fn a_leader_that_is_cut_off_stops_before_a_standby_starts() {
         let (mut standby, _) = server.candidate();
         *path.lock().unwrap() = fault;
         let times = tokio::join!(time_of(leader.hold()), time_of(standby.campaign(|| ())));
-        assert_eq!(times, (Some(Duration::from_secs(6)), Some(Duration::from_secs(8))), "{fault:?}");
+        assert_eq!(times, (Some(Duration::from_secs(10)), Some(Duration::from_secs(15))), "{fault:?}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_leader_outlasts_one_renewal_that_hangs_and_several_that_fail() {
+    // The slow renewal is carried out, and answered after it was given up on.
+    for fault in [Path::Failing, Path::Hanging, Path::Slow(Duration::from_secs(6))] {
+        for start in [100, 1000, 1900, 2100].map(Duration::from_millis) {
+            let server = Server::default();
+            let (mut leader, path) = server.leader().await;
+            let spell = async {
+                sleep(start).await;
+                *path.lock().unwrap() = fault;
+                sleep(Duration::from_millis(4850)).await;
+                *path.lock().unwrap() = Path::Clear;
+            };
+            assert_eq!(tokio::join!(time_of(leader.hold()), spell).0, None, "{fault:?} after {start:?}");
+        }
     }
 }
 
@@ -127,7 +154,7 @@ async fn the_deadline_counts_from_when_a_renewal_was_sent_and_not_from_its_answe
         sleep(Duration::from_secs(3)).await;
         *path.lock().unwrap() = Path::Hanging;
     };
-    assert_eq!(tokio::join!(time_of(leader.hold()), cut).0, Some(Duration::from_secs(2 + 6)));
+    assert_eq!(tokio::join!(time_of(leader.hold()), cut).0, Some(Duration::from_secs(2 + 10)));
 }
 
 #[tokio::test(start_paused = true)]
