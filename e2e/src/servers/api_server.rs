@@ -1,6 +1,6 @@
 //! A real kube-apiserver, for a management or a workload cluster.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
@@ -22,6 +22,7 @@ const ADMINISTRATORS: &str = "system:masters";
 
 pub struct ApiServer {
     process: Process,
+    etcd: Etcd,
     port: u16,
     admin: Kubeconfig,
     client: Client,
@@ -75,6 +76,7 @@ impl ApiServer {
         let admin = Kubeconfig::new(port, authority, &authority.user(audit::LAB_USER, ADMINISTRATORS)?);
         let server = Self {
             process: sandbox.spawn(name, command)?,
+            etcd: etcd.clone(),
             port,
             client: admin.client()?,
             admin,
@@ -100,6 +102,28 @@ impl ApiServer {
 
     pub fn process(&self) -> &Process {
         &self.process
+    }
+
+    /// All the lab's other servers may depend on it too.
+    pub fn etcd(&self) -> &Process {
+        &self.etcd.process
+    }
+
+    /// A new, bare server with an etcd of its own, which the same credentials open.
+    pub async fn another_with_own_etcd(&self) -> Result<Self> {
+        Self::start("apart", &self.sandbox, &self.authority, &Etcd::start(&self.sandbox).await?).await
+    }
+
+    pub fn back_up_etcd(&self) -> Result<PathBuf> {
+        let backup = self.sandbox.path("backup");
+        self.etcd.back_up(&backup).map(|()| backup)
+    }
+
+    /// With no bump of the revision, so resourceVersions go back. Only for a server with an etcd of its own.
+    pub async fn restore_etcd(&self, backup: &Path) -> Result<()> {
+        self.stop()?;
+        self.etcd.restore(backup).await?;
+        self.restart().await
     }
 
     pub fn stop(&self) -> Result<()> {

@@ -1,5 +1,7 @@
-//! The one etcd behind all of a lab's API servers.
+//! An etcd. A lab's API servers share one.
 
+use std::fs;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -8,9 +10,26 @@ use super::http_ok;
 use crate::process::{Process, Sandbox, free_port};
 use crate::tools::Program;
 
+#[derive(Clone)]
 pub(crate) struct Etcd {
     pub url: String,
-    pub process: Process,
+    pub process: Arc<Process>,
+    port: u16,
+    data: PathBuf,
+}
+
+fn copy_tree(from: &Path, to: &Path) -> Result<()> {
+    fs::create_dir(to)?;
+    for entry in fs::read_dir(from)? {
+        let entry = entry?;
+        let copy = to.join(entry.file_name());
+        if entry.file_type()?.is_dir() {
+            copy_tree(&entry.path(), &copy)?;
+        } else {
+            fs::copy(entry.path(), copy)?;
+        }
+    }
+    Ok(())
 }
 
 impl Etcd {
@@ -19,7 +38,8 @@ impl Etcd {
         let url = format!("http://127.0.0.1:{port}");
         let peer = format!("http://127.0.0.1:{}", free_port()?);
         let mut command = sandbox.command(Program::Etcd.path()?);
-        command.arg("--data-dir").arg(sandbox.path("etcd")).args([
+        let data = sandbox.path("etcd");
+        command.arg("--data-dir").arg(&data).args([
             "--unsafe-no-fsync",
             &format!("--listen-client-urls={url}"),
             &format!("--advertise-client-urls={url}"),
@@ -27,8 +47,26 @@ impl Etcd {
             &format!("--initial-advertise-peer-urls={peer}"),
             &format!("--initial-cluster=default={peer}"),
         ]);
-        let process = sandbox.spawn("etcd", command)?;
-        process.until_ready(async || http_ok(port, "/health").await.map(drop)).await?;
-        Ok(Self { url, process })
+        let etcd = Self { url, process: Arc::new(sandbox.spawn("etcd", command)?), port, data };
+        etcd.until_ready().await?;
+        Ok(etcd)
+    }
+
+    async fn until_ready(&self) -> Result<()> {
+        self.process.until_ready(async || http_ok(self.port, "/health").await.map(drop)).await
+    }
+
+    /// The copy is what a crash would have left.
+    pub fn back_up(&self, to: &Path) -> Result<()> {
+        self.process.freeze()?;
+        copy_tree(&self.data, to).and(self.process.thaw())
+    }
+
+    pub async fn restore(&self, backup: &Path) -> Result<()> {
+        self.process.kill()?;
+        fs::remove_dir_all(&self.data)?;
+        fs::rename(backup, &self.data)?;
+        self.process.respawn()?;
+        self.until_ready().await
     }
 }

@@ -17,7 +17,7 @@ pub use credentials::{Identity, Kubeconfig};
 pub(crate) use etcd::Etcd;
 pub use kubeadm::Kubeadm;
 pub(crate) use probe::{http_get, http_ok};
-pub use proxy::{Fault, Proxy};
+pub use proxy::{Fault, Hit, Proxy};
 pub use relay::Relay;
 pub use workload::Workload;
 

@@ -4,19 +4,19 @@
 
 use std::convert::Infallible;
 use std::net::Ipv4Addr;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::Duration;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use bytes::Bytes;
 use futures::stream::{self, BoxStream};
 use futures::{Stream, StreamExt};
-use http::{Method, Request, Response, header};
+use http::{Method, Request, Response, Version, header};
 use http_body_util::{BodyExt, StreamBody};
 use hyper::body::{Frame, Incoming};
-use hyper::server::conn::http1;
-use hyper_util::rt::TokioIo;
+use hyper::server::conn::{http1, http2};
+use hyper_util::rt::{TokioExecutor, TokioIo};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use serde_json::{Value, json};
@@ -27,7 +27,7 @@ use tokio::time::sleep;
 use tokio_rustls::TlsAcceptor;
 
 use super::{ApiServer, Kubeconfig};
-use crate::process::free_port;
+use crate::process::{free_port, lock};
 use crate::wait::eventually;
 
 const LONGEST_STALL: u64 = 120;
@@ -43,8 +43,10 @@ pub enum Fault {
     EndlessBody,
     /// Every answer is 200, and not JSON.
     Garbage,
-    /// Every request gets this status, with a `Retry-After` of a day.
+    /// Every request gets this status.
     Status(u16),
+    /// Every request gets a 429, with a `Retry-After` of this many seconds.
+    Throttle(u32),
     /// As `Status`, for writes alone.
     WriteStatus(u16),
     /// This many patches of Machines or Nodes pass. Later ones hang, and never reach the server.
@@ -71,7 +73,14 @@ struct State {
     upstream: kube::Client,
     fault: watch::Sender<Option<Fault>>,
     patches: AtomicUsize,
-    hits: AtomicUsize,
+    hits: Mutex<Vec<Hit>>,
+}
+
+/// A request that met a fault.
+#[derive(Clone, Debug)]
+pub struct Hit {
+    pub at: Instant,
+    pub uri: http::Uri,
 }
 
 type Answer = Response<StreamBody<BoxStream<'static, Result<Frame<Bytes>, Infallible>>>>;
@@ -86,17 +95,18 @@ impl Proxy {
         #[expect(deprecated, reason = "for lack of post-quantum key exchange, which loopback can do without")]
         let tls =
             rustls::ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
-        let tls = tls.with_safe_default_protocol_versions()?.with_no_client_auth().with_single_cert(
+        let mut tls = tls.with_safe_default_protocol_versions()?.with_no_client_auth().with_single_cert(
             vec![CertificateDer::from_pem_slice(identity.certificate.as_bytes())?],
             PrivateKeyDer::from_pem_slice(identity.key.as_bytes())?,
         )?;
+        tls.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
         let (acceptor, port) = (TlsAcceptor::from(Arc::new(tls)), free_port()?);
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await?;
         let state = Arc::new(State {
             upstream: user.client()?,
             fault: watch::Sender::new(None),
             patches: AtomicUsize::new(0),
-            hits: AtomicUsize::new(0),
+            hits: Mutex::default(),
         });
         let open = Arc::new(());
         let (shared, counter) = (state.clone(), Arc::downgrade(&open));
@@ -108,9 +118,15 @@ impl Proxy {
                 let (acceptor, state, still_open) = (acceptor.clone(), shared.clone(), counter.upgrade());
                 connections.spawn(async move {
                     socket.set_nodelay(true)?;
-                    let socket = TokioIo::new(acceptor.accept(socket).await?);
+                    let socket = acceptor.accept(socket).await?;
+                    let is_http2 = socket.get_ref().1.alpn_protocol() == Some(b"h2");
+                    let socket = TokioIo::new(socket);
                     let service = hyper::service::service_fn(|request| state.clone().answer(request));
-                    let outcome = http1::Builder::new().serve_connection(socket, service).await;
+                    let outcome = if is_http2 {
+                        http2::Builder::new(TokioExecutor::new()).serve_connection(socket, service).await
+                    } else {
+                        http1::Builder::new().serve_connection(socket, service).await
+                    };
                     drop(still_open);
                     anyhow::Ok(outcome?)
                 });
@@ -130,19 +146,24 @@ impl Proxy {
     /// Also ends the open watches, so that their successors meet the fault.
     pub fn set(&self, fault: Fault) {
         self.state.patches.store(0, Ordering::Relaxed);
-        self.state.hits.store(0, Ordering::Relaxed);
+        lock(&self.state.hits).clear();
         self.state.fault.send_replace(Some(fault));
     }
 
-    /// A request that has met the fault stays stuck in it.
+    /// A request that is stuck in the fault stays so. A watch that it only delays or alters ends.
     pub fn mend(&self) {
         self.state.fault.send_replace(None);
+    }
+
+    /// Those that have met the fault that was last set.
+    pub fn hits(&self) -> Vec<Hit> {
+        lock(&self.state.hits).clone()
     }
 
     /// Waits until this many requests have met the fault that was last set.
     pub async fn until_hit(&self, times: usize) -> Result<()> {
         eventually(&format!("{times} requests have met the fault"), async || {
-            let hits = self.state.hits.load(Ordering::Relaxed);
+            let hits = lock(&self.state.hits).len();
             ensure!(hits >= times, "{hits} have");
             Ok(())
         })
@@ -153,7 +174,7 @@ impl Proxy {
 fn streamed(code: u16, body: impl Stream<Item = Bytes> + Send + 'static) -> Result<Answer> {
     let frames = StreamBody::new(body.map(|data| Ok(Frame::data(data))).boxed());
     let answer = Response::builder().status(code).header(header::CONTENT_TYPE, "application/json");
-    Ok(answer.header(header::RETRY_AFTER, "86400").body(frames)?)
+    Ok(answer.body(frames)?)
 }
 
 fn whole(code: u16, body: impl std::fmt::Display) -> Result<Answer> {
@@ -178,7 +199,7 @@ impl State {
             _ => true,
         };
         let fault = fault.filter(applies);
-        self.hits.fetch_add(fault.is_some().into(), Ordering::Relaxed);
+        lock(&self.hits).extend(fault.map(|_| Hit { at: Instant::now(), uri: request.uri().clone() }));
         let opening = stream::iter([Bytes::from(format!("{{\"{}\":\"", Proxy::CANARY))]);
         match fault {
             Some(Fault::Hang | Fault::HangAfterPatches(_)) => {
@@ -197,6 +218,11 @@ impl State {
             }
             Some(Fault::Garbage) => whole(200, format_args!("<html>{}</html>", Proxy::CANARY)),
             Some(Fault::Status(code) | Fault::WriteStatus(code)) => whole(code, status(code)),
+            Some(Fault::Throttle(seconds)) => {
+                let mut answer = whole(429, status(429))?;
+                answer.headers_mut().insert(header::RETRY_AFTER, seconds.into());
+                Ok(answer)
+            }
             Some(Fault::ExpiredWatches) => whole(200, json!({"type": "ERROR", "object": status(410)})),
             None | Some(Fault::DelayedWatches(_) | Fault::Distant(_) | Fault::Replace(..)) => {
                 if let Some(Fault::Distant(delay)) = fault {
@@ -204,7 +230,8 @@ impl State {
                 }
                 let (code, body) = self.pass_on(request, fault).await?;
                 let next_fault = async move {
-                    while changes.changed().await.is_ok() && changes.borrow_and_update().is_none() {}
+                    while changes.changed().await.is_ok() && changes.borrow_and_update().or(fault).is_none() {
+                    }
                 };
                 if is_watch { streamed(code, body.take_until(next_fault)) } else { streamed(code, body) }
             }
@@ -218,6 +245,7 @@ impl State {
         fault: Option<Fault>,
     ) -> Result<(u16, BoxStream<'static, Bytes>)> {
         let (mut head, body) = request.into_parts();
+        head.version = Version::HTTP_11;
         for name in [header::HOST, header::AUTHORIZATION] {
             head.headers.remove(name);
         }

@@ -48,10 +48,10 @@ async fn a_cluster_in_sync_costs_one_node_watch_and_no_other_request(lab: &Lab) 
         node.heartbeat(true).await?;
     }
     tokio::time::sleep(Duration::from_secs(10)).await;
-    let mut requests = controller_requests(lab, &mark)?;
-    // A watch is renewed when it times out.
-    requests.retain(|request| request.verb != "watch");
-    ensure!(requests.is_empty(), "in a quiet period the controller sent {requests:#?}");
+    let requests = controller_requests(lab, &mark)?;
+    // The watch may happen to reach its end.
+    let is_quiet = requests.len() <= 1 && requests.iter().all(|request| request.verb == "watch");
+    ensure!(is_quiet, "in a quiet period the controller sent {requests:#?}");
 
     let watches = gpu.cluster().workload().open_watches()?;
     let ours =

@@ -1,13 +1,17 @@
 //! Processes that die, and servers and networks that fail for a while.
 
-use anyhow::{Result, ensure};
-use capi_label_sync_e2e::{Fault, Kind, Lab, Relay, Scenario, eventually, scenario};
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use capi_label_sync_e2e::{
+    Client, Fault, Kind, Lab, Mark, Proxy, Relay, Scenario, eventually, eventually_within, scenario,
+};
 use serde_json::json;
 
 use crate::keys::TIER;
 use crate::recovery::{
-    OURS, assert_went, follows, include_ours, proxied_controller, recovers, set, silver_group,
-    until_connections, workload_proxy,
+    OURS, assert_no_list, assert_went, follows, include_ours, proxied_controller, recovers, set,
+    silver_group, until_connections, whole_lists, workload_proxy,
 };
 
 const SILVER: Option<&str> = Some("silver");
@@ -17,10 +21,12 @@ const TIN: Option<&str> = Some("tin");
 pub fn scenarios() -> Vec<Scenario> {
     vec![
         scenario!(killed_halfway_through_a_change_or_a_removal_it_finishes_the_job).own_controller(),
-        scenario!(it_outlasts_core_and_either_api_server_going_down).alone(),
-        scenario!(watches_that_go_silent_are_replaced).own_controller(),
+        scenario!(it_outlasts_etcd_stalling_and_core_and_either_api_server_going_down).alone(),
+        scenario!(watches_are_long_and_resume_after_a_silence_or_a_cut).own_controller(),
         scenario!(watches_that_expire_are_followed_by_a_list).own_controller(),
-        scenario!(conflicts_and_a_retry_after_of_a_day_delay_it_only_while_they_last).own_controller(),
+        scenario!(conflicts_and_429s_bring_no_list_and_only_the_management_cluster_sets_the_wait)
+            .own_controller(),
+        scenario!(a_workload_cluster_that_is_restored_from_a_backup_is_listed_again),
         scenario!(a_machine_that_may_not_be_read_is_no_failed_node_write).own_controller(),
         scenario!(a_kubeconfig_may_be_revoked_replaced_deleted_and_restored),
         scenario!(a_cluster_made_again_under_its_name_starts_afresh_and_leaves_nothing_behind),
@@ -52,10 +58,19 @@ async fn killed_halfway_through_a_change_or_a_removal_it_finishes_the_job(lab: &
     assert_went(&gpu, &[SILVER, GOLD, None, TIN, None]).await
 }
 
-async fn it_outlasts_core_and_either_api_server_going_down(lab: &Lab) -> Result<()> {
+async fn it_outlasts_etcd_stalling_and_core_and_either_api_server_going_down(lab: &Lab) -> Result<()> {
     let controller = lab.controller().everywhere().flag("--leader-elect").start().await?;
     let gpu = silver_group(lab, 2).await?;
     let (node, workload) = (gpu.first_node().await?, gpu.cluster().workload());
+
+    let mark = lab.mark();
+    lab.management().etcd().freeze()?;
+    tokio::time::sleep(Duration::from_secs(5)).await;
+    lab.management().etcd().thaw()?;
+    gpu.label("example.com/stalled", "yes").await?;
+    recovers("a stall of etcd", gpu.nodes_eventually_have("example.com/stalled", "yes")).await?;
+    ensure!(!controller.log().contains("the Lease was lost"), "5 s without etcd cost it the Lease");
+    assert_no_list([lab.management().requests_since(&mark)?, workload.requests_since(&mark)?].concat())?;
 
     // A group can't be edited without core's webhooks, and a policy can.
     lab.core()?.stop()?;
@@ -94,7 +109,7 @@ async fn it_outlasts_core_and_either_api_server_going_down(lab: &Lab) -> Result<
     gpu.assert_no_rollout().await
 }
 
-async fn watches_that_go_silent_are_replaced(lab: &Lab) -> Result<()> {
+async fn watches_are_long_and_resume_after_a_silence_or_a_cut(lab: &Lab) -> Result<()> {
     lab.install_manifests().await?;
     let management = Relay::to(lab.management()).await?;
     let kubeconfig = lab.controller_kubeconfig().await?.at_port(management.port());
@@ -107,21 +122,55 @@ async fn watches_that_go_silent_are_replaced(lab: &Lab) -> Result<()> {
     set(&gpu, SILVER).await?;
     follows(&gpu, SILVER).await?;
 
+    let mut watches = lab.requests_since(&Mark::default())?;
+    watches.retain(|it| it.client == Client::Controller && it.verb == "watch");
+    ensure!(
+        watches.iter().any(|it| it.resource == "machines") && watches.iter().any(|it| it.resource == "nodes")
+    );
+    for watch in watches {
+        let seconds = watch.uri.split(['?', '&']).find_map(|part| part.strip_prefix("timeoutSeconds="));
+        ensure!(seconds.context("no timeout")?.parse::<u32>()? >= 60, "{} is renewed too often", watch.uri);
+    }
+
+    // A busy machine may take far longer than the 7 s of a ping, but only a ping can beat the watch's own end.
+    let (mark, pinged) = (lab.mark(), Duration::from_secs(30));
     management.silence_open_connections();
     set(&gpu, GOLD).await?;
-    recovers("silent connections to the management cluster", follows(&gpu, GOLD)).await?;
+    let followed = eventually_within(pinged, "the silence is noticed", async || follows(&gpu, GOLD).await);
+    recovers("silent connections to the management cluster", followed).await?;
     assert_went(&gpu, &[SILVER, GOLD]).await?;
 
     workload.silence_open_connections();
     let node = gpu.first_node().await?;
     node.unlabel(OURS).await?;
-    recovers("silent connections to the workload cluster", node.eventually_has(OURS, "gold")).await
+    let mended =
+        eventually_within(pinged, "the silence is noticed", async || node.eventually_has(OURS, "gold").await);
+    recovers("silent connections to the workload cluster", mended).await?;
+
+    workload.cut();
+    gpu.until_report_mentions("the Nodes can't be read").await?;
+    management.cut();
+    node.unlabel(OURS).await?;
+    gpu.label("example.com/missed", "yes").await?;
+    management.mend();
+    workload.mend();
+    recovers("cut connections", follows(&gpu, GOLD)).await?;
+    node.eventually_has("example.com/missed", "yes").await?;
+    assert_no_list(lab.requests_since(&mark)?)
+}
+
+/// By then, its first list is over.
+async fn until_watching(proxy: &Proxy) -> Result<()> {
+    proxy.set(Fault::DelayedWatches(Duration::ZERO));
+    proxy.until_hit(1).await
 }
 
 async fn watches_that_expire_are_followed_by_a_list(lab: &Lab) -> Result<()> {
     let (_controller, management) = proxied_controller(lab).await?;
     let gpu = silver_group(lab, 1).await?;
     let workload = workload_proxy(&gpu).await?;
+    until_watching(&workload).await?;
+    let mark = lab.mark();
     management.set(Fault::ExpiredWatches);
     workload.set(Fault::ExpiredWatches);
     workload.until_hit(3).await?;
@@ -129,27 +178,70 @@ async fn watches_that_expire_are_followed_by_a_list(lab: &Lab) -> Result<()> {
     management.mend();
     workload.mend();
     recovers("expired watches", follows(&gpu, GOLD)).await?;
+    let lists = whole_lists(lab.requests_since(&mark)?);
+    for resource in ["machines", "nodes"] {
+        ensure!(lists.iter().any(|list| list.resource == resource), "{resource} weren't listed: {lists:#?}");
+    }
     assert_went(&gpu, &[SILVER, GOLD]).await
 }
 
-async fn conflicts_and_a_retry_after_of_a_day_delay_it_only_while_they_last(lab: &Lab) -> Result<()> {
-    let (_controller, management) = proxied_controller(lab).await?;
+async fn conflicts_and_429s_bring_no_list_and_only_the_management_cluster_sets_the_wait(
+    lab: &Lab,
+) -> Result<()> {
+    let (controller, management) = proxied_controller(lab).await?;
     let gpu = silver_group(lab, 1).await?;
     let workload = workload_proxy(&gpu).await?;
     let stages = [
         ("409s from the workload cluster", &workload, Fault::WriteStatus(409), GOLD),
         ("409s from the management cluster", &management, Fault::WriteStatus(409), None),
-        ("429s from the workload cluster", &workload, Fault::Status(429), TIN),
-        ("429s from the management cluster", &management, Fault::Status(429), None),
+        ("429s for a day from the workload cluster", &workload, Fault::Throttle(86_400), TIN),
     ];
+    until_watching(&workload).await?;
+    let mark = lab.mark();
     for (stage, proxy, fault, value) in stages {
         proxy.set(fault);
         set(&gpu, value).await?;
-        proxy.until_hit(6).await?;
+        proxy.until_hit(4).await?;
         proxy.mend();
         recovers(stage, follows(&gpu, value)).await?;
     }
+
+    management.set(Fault::Throttle(2));
+    controller.log_eventually_has("They hold until then").await?;
+    set(&gpu, None).await?;
+    let second_tries = async || {
+        let hits = management.hits();
+        let mut times = hits.iter().filter(|hit| hit.uri.path().ends_with("/secrets")).map(|hit| hit.at);
+        times.next().zip(times.next()).map(|(first, second)| second - first).context("it hasn't")
+    };
+    let gap = eventually("the watch of Secrets tries again", second_tries).await?;
+    ensure!(gap >= Duration::from_secs(2), "it tried again after {gap:?}");
+    management.mend();
+    recovers("429s from the management cluster", follows(&gpu, None)).await?;
+    controller.log_eventually_has("NodeLabelBudgets can be read").await?;
+    assert_no_list(lab.requests_since(&mark)?)?;
     assert_went(&gpu, &[SILVER, GOLD, None, TIN, None]).await
+}
+
+async fn a_workload_cluster_that_is_restored_from_a_backup_is_listed_again(lab: &Lab) -> Result<()> {
+    let (gpu, server) = tokio::try_join!(silver_group(lab, 1), lab.management().another_with_own_etcd())?;
+    let spec = json!({"providerID": gpu.first_machine().await?.get().await?["spec"]["providerID"]});
+    let node = json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "twin"}, "spec": spec});
+    let node = server.apply(node).await?;
+    let backup = server.back_up_etcd()?;
+    // More versions than the server makes up for as it starts.
+    for round in 0..100 {
+        node.annotate("example.org/round", &round.to_string()).await?;
+    }
+    let is_labelled = async || node.field_eventually_is("/metadata/labels/example.com~1tier", "silver").await;
+    gpu.cluster().set_label_sync_kubeconfig(server.admin()).await?;
+    is_labelled().await?;
+
+    server.restore_etcd(&backup).await?;
+    let restored = node.get().await?;
+    ensure!(restored["metadata"]["annotations"]["example.org/round"].is_null(), "nothing was restored");
+    recovers("a restore of etcd", is_labelled()).await?;
+    gpu.until_synced().await
 }
 
 async fn a_machine_that_may_not_be_read_is_no_failed_node_write(lab: &Lab) -> Result<()> {

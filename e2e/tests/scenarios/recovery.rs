@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
-use capi_label_sync_e2e::{Controller, Group, Kind, Lab, Proxy};
+use capi_label_sync_e2e::{Client, Controller, Group, Kind, Lab, Proxy, Request};
 use serde_json::json;
 
 use crate::keys::TIER;
@@ -73,6 +73,23 @@ pub async fn proxied_controller(lab: &Lab) -> Result<(Controller, Proxy)> {
     lab.install_manifests().await?;
     let proxy = Proxy::to(lab.management(), lab.controller_kubeconfig().await?).await?;
     Ok((lab.controller().kubeconfig(proxy.kubeconfig()).flag("--log-level=debug").start().await?, proxy))
+}
+
+/// The controller's lists, but for those of one object, by which a watch that resumes learns the server's version.
+pub fn whole_lists(mut requests: Vec<Request>) -> Vec<Request> {
+    let is_of_one = |it: &Request| it.uri.split(['?', '&']).any(|part| part == "limit=1");
+    // A removal reads the policies live.
+    let is_live_read = |it: &Request| it.resource == "nodelabelpolicies";
+    requests.retain(|it| {
+        it.client == Client::Controller && it.verb == "list" && !is_of_one(it) && !is_live_read(it)
+    });
+    requests
+}
+
+pub fn assert_no_list(requests: Vec<Request>) -> Result<()> {
+    let lists = whole_lists(requests);
+    ensure!(lists.is_empty(), "the controller listed again: {lists:#?}");
+    Ok(())
 }
 
 /// The text is in no report, policy, Event, metric or line of the log.

@@ -26,9 +26,13 @@ pub fn scenarios() -> Vec<Scenario> {
     ]
 }
 
+/// With a shorter Lease than the default, so that there is less to wait out.
 pub fn replica(lab: &Lab) -> ControllerBuilder<'_> {
     lab.controller()
         .flag("--leader-elect")
+        .flag("--leader-elect-lease-duration=8s")
+        .flag("--leader-elect-renew-deadline=6s")
+        .flag("--leader-elect-retry-period=500ms")
         .flag(format!("--leader-elect-namespace={}", Lab::SYSTEM_NAMESPACE))
 }
 
