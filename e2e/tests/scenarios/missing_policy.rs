@@ -239,6 +239,15 @@ async fn losing_the_crds_costs_no_node_a_key_and_group_labels_go_on(lab: &Lab) -
     group_labels_go_on(&groups, "without-policies").await?;
     lab.kubectl(&["delete", REPORT_CRD]).succeeds().await?;
     group_labels_go_on(&groups, "without-either").await?;
+    eventually("the missing CRD is watched for, and not polled", async || {
+        let watches = lab.management().open_watches()?;
+        ensure!(
+            watches.iter().any(|it| REPORT_CRD.strip_prefix("crd/") == Some(&it.name) && it.code == 200),
+            "it isn't"
+        );
+        Ok(())
+    })
+    .await?;
 
     let manifests = lab.cli(&["manifests"]).succeeds().await?;
     lab.management().apply_manifests(&manifests).await?;

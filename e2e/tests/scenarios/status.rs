@@ -104,7 +104,13 @@ async fn status_says_when_no_controller_is_running(lab: &Lab) -> Result<()> {
     let gpu = lab.deployment("gpu").label(TIER, "silver").ready().await?;
     lab.cli(&["status"]).await?.exits(1)?.says("no controller is running")?;
 
-    let controller = lab.controller().flag("--leader-elect").start().await?;
+    let controller = lab
+        .controller()
+        .flag("--leader-elect")
+        .flag("--leader-elect-lease-duration=8s")
+        .flag("--leader-elect-renew-deadline=6s")
+        .start()
+        .await?;
     let table = wait(lab, "gpu").succeeds().await?;
     ensure!(!table.contains("wasn't checked"), "the Lease wasn't read: {table}");
     let tenant = lab.tenant("reader", &["get", "list"]).await?;
