@@ -16,7 +16,7 @@ use tokio::sync::{OnceCell, Semaphore};
 use crate::controller::Controller;
 use crate::lab::Lab;
 use crate::management::Management;
-use crate::process::lock;
+use crate::process::{Sandbox, lock};
 use crate::tools::{self, CoreVersion};
 
 /// Scenarios mostly wait, so this is well above the number of cores. `--test-threads` overrides it.
@@ -135,6 +135,7 @@ async fn play(body: Body, core: CoreVersion, needs: Needs, shared: Arc<Shared>) 
 pub fn run(scenarios: impl IntoIterator<Item = Scenario>) -> Result<ExitCode> {
     let mut arguments = Arguments::from_args();
     let at_once = (*arguments.test_threads.get_or_insert(AT_ONCE)).max(1);
+    Sandbox::save_cpu();
     let runtime = Runtime::new()?;
     let room = Arc::new(Semaphore::new(at_once));
 

@@ -8,7 +8,7 @@ use std::net::{Ipv4Addr, TcpListener};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -18,6 +18,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use crate::wait::{eventually, eventually_within};
 
 const STARTUP: Duration = Duration::from_mins(3);
+static SAVES_CPU: AtomicBool = AtomicBool::new(false);
 
 /// Leads the process group that every child joins. Its input closes however the runner ends, even by
 /// `kill -9`. It then removes the files and kills that group. A line of input spares the logs.
@@ -74,7 +75,15 @@ impl Sandbox {
         let home = self.root.join("state");
         command.env_clear().env("HOME", &home).current_dir(home).process_group(self.group);
         command.stdin(Stdio::null());
+        if SAVES_CPU.load(Ordering::Relaxed) {
+            command.env("GOGC", "500").env("GOMEMLIMIT", "1GiB");
+        }
         command
+    }
+
+    /// From now on Go programs trade memory for CPU. A benchmark leaves them as users run them.
+    pub(crate) fn save_cpu() {
+        SAVES_CPU.store(true, Ordering::Relaxed);
     }
 
     /// Starts `command`, with its output in a log called `name`.

@@ -8,7 +8,7 @@ use capi_label_sync_e2e::{
 };
 use serde_json::json;
 
-use crate::keys::TIER;
+use crate::keys::{GATE, TIER};
 use crate::recovery::{
     OURS, assert_no_list, assert_went, follows, include_ours, proxied_controller, recovers, set,
     silver_group, until_connections, whole_lists, workload_proxy,
@@ -75,12 +75,19 @@ async fn it_outlasts_etcd_stalling_and_core_and_either_api_server_going_down(lab
     // A group can't be edited without core's webhooks, and a policy can.
     lab.core()?.stop()?;
     lab.policy("more", json!({"labels": {"example.com/more": "yes"}})).await?;
+    gpu.nodes_eventually_have("example.com/more", "yes").await?;
     gpu.until_report_mentions("webhooks").await?;
+    let gated = gpu.nodes().await?.remove(1);
+    gated.taint(&format!("{GATE}:NoSchedule")).await?;
+    lab.policy("most", json!({"taints": [{"key": "most", "effect": "NoSchedule"}]})).await?;
+    gated
+        .eventually("is through the gate", |it| it.taint(GATE).is_none() && it.taint("most").is_some())
+        .await?;
     let drifted = gpu.nodes().await?.remove(1);
     drifted.patch(json!({"metadata": {"labels": {OURS: null, TIER: "tin"}}})).await?;
     drifted.eventually("is mended", |node| node.label(OURS) == SILVER && node.label(TIER) == SILVER).await?;
     lab.core()?.restart(&[]).await?;
-    recovers("core being down", gpu.nodes_eventually_have("example.com/more", "yes")).await?;
+    recovers("core being down", gpu.machines_eventually_have("example.com/more", "yes")).await?;
 
     workload.stop()?;
     set(&gpu, GOLD).await?;
