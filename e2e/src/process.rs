@@ -76,7 +76,7 @@ impl Sandbox {
         command.env_clear().env("HOME", &home).current_dir(home).process_group(self.group);
         command.stdin(Stdio::null());
         if SAVES_CPU.load(Ordering::Relaxed) {
-            command.env("GOGC", "500").env("GOMEMLIMIT", "1GiB");
+            command.env("GOGC", "500").env("GOMEMLIMIT", "2GiB");
         }
         command
     }

@@ -31,7 +31,7 @@ pub struct LeadNeeds<'a> {
     pub is_partial: bool,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Vanguard {
     /// All that a Node may have taken. It outlives a deleted report, and goes into the next.
     kept: Leads,

@@ -11,6 +11,7 @@ mod hints;
 mod holds;
 mod initial;
 mod kubelets;
+mod leads;
 mod missing_policy;
 mod no_node;
 mod pacing;

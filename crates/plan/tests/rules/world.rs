@@ -4,6 +4,7 @@ use capi_label_sync_api::report::{PolicyCrd, ReportStatus};
 use capi_label_sync_api::view::{Cluster, Group, Machine, Node, Policy};
 use capi_label_sync_api::{LabelKey, LabelValue, Labels};
 use capi_label_sync_plan::budget::{Brakes, Budget, Held};
+use capi_label_sync_plan::leads::Vanguard;
 use capi_label_sync_plan::trail::{GroupMemory, Sighting, Witness};
 use capi_label_sync_plan::{
     Contests, Context, Deletions, Denials, GroupPlan, HeadStart, Installation, Inventory, Kind, LabelClock,
@@ -69,6 +70,7 @@ pub struct World {
     pub budgets: Vec<Budget>,
     pub permits: Vec<Held>,
     pub node_first_seen: Option<Timestamp>,
+    pub vanguard: Option<Vanguard>,
     listings: Listings,
     clock: LabelClock,
     contests: Contests,
@@ -103,6 +105,7 @@ impl World {
             budgets: Vec::new(),
             permits: Vec::new(),
             node_first_seen: None,
+            vanguard: None,
             listings: Listings::default(),
             clock: LabelClock::new(Timestamp::UNIX_EPOCH),
             contests: Contests::new(),
@@ -219,6 +222,8 @@ impl World {
         context.node_in_doubt = self.node_in_doubt;
         context.node_first_seen = self.node_first_seen;
         context.listings = Some(&self.listings);
+        context.vanguard = self.vanguard.as_ref();
+        context.leads = self.vanguard.as_ref().map_or(context.leads, Vanguard::kept);
         let brakes = Brakes { budgets: &self.budgets, permits: &self.permits, past: None };
         context.brakes = (!self.budgets.is_empty()).then_some(&brakes);
         context.near_miss = self.inventory().near_miss(&group, member, &nodes);

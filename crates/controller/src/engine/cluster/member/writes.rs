@@ -338,6 +338,34 @@ mod tests {
     }
 
     #[test]
+    fn a_node_write_that_goes_against_an_unanswered_machine_write_waits_for_a_read() {
+        let mut claim = both();
+        claim.machine_edits = vec![Edit::MachineLabel("a".parse().unwrap(), Some("x".parse().unwrap()))];
+        let mut undo = node_only();
+        undo.goal.clone_from(&undo.node.as_ref().unwrap().edits);
+
+        let mut writes = Writes::default();
+        writes.start_machine_write(claim.clone(), at(0));
+        writes.finish_machine_write(Some(Failure::TimedOut), at(0));
+        writes.start_machine_write(claim, at(100));
+        assert_eq!(writes.queue_jobs(&undo, at(100)), []);
+        writes.finish_machine_write(Some(Failure::Server(500)), at(100));
+        assert!(writes.start_node_write(&undo, at(100)).is_none() && writes.start_read(&undo, at(100)));
+        writes.finish_read(None, at(100));
+        assert!(writes.start_node_write(&undo, at(100)).is_some());
+    }
+
+    #[test]
+    fn a_machine_follows_its_node_unless_that_cannot_be_written() {
+        let mut writes = Writes::default();
+        writes.set_turn(Turn::AfterNodes);
+        assert_eq!(writes.queue_jobs(&both(), at(0)), [Job::WriteNode]);
+        writes.start_node_write(&both(), at(0));
+        writes.finish_node_write(Some(Failure::Unreachable), at(0));
+        assert_eq!(writes.queue_jobs(&both(), at(0)), [Job::Management(MachineJob::Follow)]);
+    }
+
+    #[test]
     fn a_node_that_moved_is_overruled_only_after_a_read_of_its_machine() {
         let mut writes = Writes::default();
         assert_eq!(writes.queue_jobs(&overruling(), at(0)), [READ]);
