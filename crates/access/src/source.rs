@@ -120,7 +120,7 @@ impl<const M: bool> Source<M> {
         Ok(self.read(self.requests.list_metadata(&self.list_params(1))).await?.version)
     }
 
-    /// What changes after this version. After `0`, it begins with what there is.
+    /// What changes after this version.
     pub(crate) async fn watch(&mut self, version: &str) -> Result<Events, Error> {
         let seconds = if self.is_pinged { fastrand::u32(WATCH_SECONDS) } else { UNPINGED_WATCH_SECONDS };
         let params = WatchParams {

@@ -257,14 +257,20 @@ impl<const M: bool, T, D: Fn(&Raw<M>) -> Option<T>> Watcher<M, D> {
 }
 
 async fn until_it_exists(mut object: Source<true>) -> Result<(), Error> {
+    // A watch could begin with what there is, but some servers refuse that with an older etcd.
+    let Page { items, mut version, .. } = object.page(1, String::new()).await?;
+    if !items.is_empty() {
+        return Ok(());
+    }
+    let mut events = object.watch(&version).await?;
     loop {
-        let mut events = object.watch("0").await?;
-        loop {
-            match events.next::<true>(None).await? {
-                Heard::Event(WatchEvent::Bookmark(_)) => {}
-                Heard::Event(_) => return Ok(()),
-                Heard::Silence | Heard::End => break,
+        match events.next::<true>(None).await? {
+            Heard::Event(WatchEvent::Bookmark(bookmark)) => {
+                version = checked_version(Some(bookmark.metadata.resource_version))?;
             }
+            Heard::Event(WatchEvent::Error(status)) => return Err(error_of(status)),
+            Heard::Event(_) => return Ok(()),
+            Heard::Silence | Heard::End => events = object.watch(&version).await?,
         }
     }
 }

@@ -282,10 +282,12 @@ async fn requests_share_a_connection_until_one_is_given_up_on() {
 
 #[tokio::test]
 async fn a_missing_crd_is_watched_for_and_its_kind_then_listed() {
-    let server = Server::start(H2, [refusal(404), open_after(&[event("ADDED", "2")]), list_at("3")]).await;
+    let server =
+        Server::start(H2, [refusal(404), list_at("1"), open_after(&[event("ADDED", "2")]), list_at("3")])
+            .await;
     let recovery = Recovery { crd: Some("ours"), ..resuming() };
     assert_eq!(server.told(recovery, 4).await, ["Listing", "NotFound", "Listing", "Listed"]);
-    assert_eq!(server.asked("fieldSelector"), ["", "metadata.name%3Dours", ""]);
+    assert_eq!(server.asked("fieldSelector"), ["", "metadata.name%3Dours", "metadata.name%3Dours", ""]);
 }
 
 /// Takes a client's request for a tunnel, and returns it.

@@ -48,6 +48,7 @@ pub enum NodeEvent {
 /// From [`Workload::follow_nodes`].
 #[doc(hidden)]
 #[derive(Clone, Debug)]
+#[expect(clippy::large_enum_variant, reason = "nearly every one is an event")]
 pub enum Followed {
     Event(NodeEvent),
     /// It is back without a list. What it had missed has come since `Down`, as `Put` and `Deleted`.
