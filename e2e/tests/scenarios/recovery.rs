@@ -78,11 +78,10 @@ pub async fn proxied_controller(lab: &Lab) -> Result<(Controller, Proxy)> {
 /// The controller's lists, but for those of one object, by which a watch that resumes learns the server's version.
 pub fn whole_lists(mut requests: Vec<Request>) -> Vec<Request> {
     let is_of_one = |it: &Request| it.uri.split(['?', '&']).any(|part| part == "limit=1");
-    // A removal reads the policies live.
-    let is_live_read = |it: &Request| it.resource == "nodelabelpolicies";
-    requests.retain(|it| {
-        it.client == Client::Controller && it.verb == "list" && !is_of_one(it) && !is_live_read(it)
-    });
+    // The watches of other kinds stand still in a scenario, and a shared server may rightly find them too old.
+    let is_busy = |it: &Request| ["machinedeployments", "machines", "nodes"].contains(&it.resource.as_str());
+    requests
+        .retain(|it| it.client == Client::Controller && it.verb == "list" && is_busy(it) && !is_of_one(it));
     requests
 }
 
