@@ -170,7 +170,7 @@ impl Workload {
         conditional: bool,
     ) -> Result<Node, Failure> {
         let patch = Patch::Merge(patch::node(node, change, conditional));
-        self.patch_node(node, change, &patch).await
+        Self::patch_node(&self.nodes, node, change, &patch).await
     }
 
     /// As [`Self::write_node`], and it fails only if something that it depends on has changed.
@@ -181,16 +181,29 @@ impl Workload {
         change: &NodeChange,
         precondition: &Precondition,
     ) -> Result<Node, Failure> {
-        self.patch_node(node, change, &Patch::Json(tested::node(node, change, precondition))).await
+        Self::patch_node(&self.nodes, node, change, &Patch::Json(tested::node(node, change, precondition)))
+            .await
     }
 
-    async fn patch_node(
+    /// As [`Self::write_node_tested`], and only the metadata comes back. Most of a Node is its status.
+    #[doc(hidden)]
+    pub async fn write_node_briefly(
         &self,
+        node: &Node,
+        change: &NodeChange,
+        precondition: &Precondition,
+    ) -> Result<Node, Failure> {
+        let nodes = Api::<Raw<true>>::all_with(self.client(), &ApiResource::erase::<NodeObject>(&()));
+        Self::patch_node(&nodes, node, change, &Patch::Json(tested::node(node, change, precondition))).await
+    }
+
+    async fn patch_node<const M: bool>(
+        nodes: &Api<Raw<M>>,
         node: &Node,
         change: &NodeChange,
         patch: &Patch<Value>,
     ) -> Result<Node, Failure> {
-        let answer = self.nodes.patch(node.name.as_str(), &patch::params(), patch).await;
+        let answer = nodes.patch(node.name.as_str(), &patch::params(), patch).await;
         let written: Node =
             answer.map_err(|error| of_tested_write(error).failure)?.decode().ok_or(Failure::Undecodable)?;
         // The answer is stored without passing the watch's budget, so it may not be a different or far larger Node.

@@ -142,6 +142,12 @@ impl NodeChange {
         after.core_list != node.core_list || after.taints != node.taints
     }
 
+    /// Whether it has edits, and none of a taint.
+    #[doc(hidden)]
+    pub fn edits_only_metadata(&self) -> bool {
+        !self.edits.is_empty() && self.edits.iter().all(|edit| edit.taint_id().is_none())
+    }
+
     /// Whether it is right only while core's list stays as it is.
     #[doc(hidden)]
     pub fn depends_on_core_list(&self, node: &Node) -> bool {

@@ -74,8 +74,8 @@ impl Fleets {
         context.pool_record = record.as_ref().map_err(|cause| *cause);
         context.pool_record_written = report.and_then(Report::written);
         context.deletions = Some(&self.deletions);
-        let leads = self.live.leads(&case.live, report, Ok(nodes));
-        context.leads = &leads;
+        let ahead = self.live.leads(&case.live, report, Ok(nodes));
+        context.leads = &ahead;
         // An initial taint that only the edit lists goes on none of today's Nodes.
         let listings = Listings::new(&case.live, report.and_then(|report| report.status.as_ref()), self.now);
         context.listings = Some(&listings);

@@ -286,7 +286,12 @@ async fn explain_works_for_a_tenant_who_cannot_read_global_policies(lab: &Lab) -
     for namespace in [lab.namespace(), system.namespace()] {
         let admin = Asker(lab, lab.management().admin());
         let answer = admin.json(&["nlp/global", "-n", namespace]).await?;
-        ensure!(answer["global"] == true && answer["groups"][0]["name"] == "gpu", "{answer:#}");
+        // It reaches other scenarios' groups too.
+        let mut groups = answer["groups"].as_array().into_iter().flatten();
+        ensure!(
+            answer["global"] == true && groups.any(|it| it["namespace"] == lab.namespace()),
+            "{answer:#}"
+        );
     }
     lab.cli(&["explain", "gpu", "-A"]).kubeconfig(tenant.1).await?.exits(2)?.says("Forbidden").map(drop)
 }

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use capi_label_sync_e2e::{
-    Client, Fault, Kind, Lab, Mark, Proxy, Relay, Scenario, eventually, eventually_within, scenario,
+    Client, Fault, Kind, Lab, Mark, NodeState, Proxy, Relay, Scenario, eventually, eventually_within,
+    scenario,
 };
 use serde_json::json;
 
@@ -49,7 +50,8 @@ async fn killed_halfway_through_a_change_or_a_removal_it_finishes_the_job(lab: &
         proxy.until_hit(2).await?;
         controller.kill()?;
         let nodes = gpu.nodes().await?;
-        let is_behind = nodes.iter().any(|node| node.state().is_ok_and(|node| node.label(OURS) != value));
+        let lacks_one = |node: &NodeState| [node.label(OURS), node.label(TIER)] != [value; 2];
+        let is_behind = nodes.iter().any(|node| node.state().is_ok_and(|node| lacks_one(&node)));
         ensure!(is_behind, "the job was done before the {stage}");
         proxy.mend();
         recovers(stage, async { controller.restart().await.and(follows(&gpu, value).await) }).await?;

@@ -1,6 +1,6 @@
 //! Edits that go to the Nodes before their Machines, and crashes between the two.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use capi_label_sync_e2e::{
     Controller, Fault, Group, Kind, Lab, NodeState, Object, Proxy, Scenario, scenario,
 };
@@ -83,7 +83,8 @@ async fn a_crash_at_any_point_of_an_addition_strands_nothing_even_with_the_repor
             workload.set(Fault::HangAfterPatches(count));
             policy.patch(spec(Some(&value))).await?;
             workload.until_hit(1).await?;
-            let has_leads = |it: &Value| Ok(ensure!(it["metadata"]["annotations"][LEADS].is_string()));
+            let has_leads =
+                |it: &Value| it["metadata"]["annotations"].get(LEADS).map(drop).context("it has none");
             gpu.report().await?.eventually("has the leads", has_leads).await?;
             controller.kill()?;
             workload.mend();
@@ -105,8 +106,13 @@ async fn a_crash_at_any_point_of_an_addition_strands_nothing_even_with_the_repor
         let (labels, annotations) = (&machine["metadata"]["labels"], &machine["metadata"]["annotations"]);
         ensure!(!format!("{labels}{annotations}").contains("example.com/"), "still ours: {machine:#}");
     }
-    for key in [OURS, TIER] {
-        gpu.assert_no_flap(key).await?;
+    for node in gpu.nodes().await? {
+        let states = node.caught_up().await?.states;
+        for key in [OURS, TIER] {
+            let mut values: Vec<_> = states.iter().map(|it| it.label(key)).collect();
+            values.dedup();
+            ensure!(values.iter().flatten().is_sorted_by(|a, b| a < b), "{key} flapped: {values:?}");
+        }
     }
     gpu.assert_no_rollout().await
 }

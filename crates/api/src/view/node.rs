@@ -115,6 +115,14 @@ impl Node {
         }
     }
 
+    /// For a Node of which only the metadata was sent: the rest is taken from an earlier copy.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn completed_from(self, earlier: &Self) -> Self {
+        let Self { taints, provider_id, boot_id, ready, unreadable, .. } = earlier.clone();
+        Self { taints, provider_id, boot_id, ready, unreadable, ..self }
+    }
+
     pub fn is_gated(&self) -> bool {
         self.taint(&TaintId::gate()).is_some()
     }

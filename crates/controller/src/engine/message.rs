@@ -74,22 +74,56 @@ pub enum Manner {
     Checked { disown: Vec<LabelKey> },
 }
 
+/// How much of a Node the answer to its write has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reply {
+    Whole,
+    /// Its watch is about to bring the rest.
+    Metadata,
+}
+
 /// A request for one Cluster. Each is answered by the `Done` of the same name.
 #[derive(Debug)]
 pub enum Request {
-    WriteMachine { member: MemberId, machine: Box<Machine>, change: MachineChange, manner: Manner },
-    WriteNode { member: MemberId, node: Node, change: NodeChange, precondition: Option<Precondition> },
-    ReadMachine { member: MemberId, name: Name },
-    Confirm { group: GroupKey, plan: Arc<GroupPlan>, asked: Timestamp },
-    WriteReport { group: GroupId, report: Box<NodeLabelReport> },
-    WriteHints { group: GroupKey, kind: Kind, object: Box<Meta>, write: HintWrite },
+    WriteMachine {
+        member: MemberId,
+        machine: Box<Machine>,
+        change: MachineChange,
+        manner: Manner,
+    },
+    WriteNode {
+        member: MemberId,
+        node: Node,
+        change: NodeChange,
+        precondition: Option<Precondition>,
+        reply: Reply,
+    },
+    ReadMachine {
+        member: MemberId,
+        name: Name,
+    },
+    Confirm {
+        group: GroupKey,
+        plan: Arc<GroupPlan>,
+        asked: Timestamp,
+    },
+    WriteReport {
+        group: GroupId,
+        report: Box<NodeLabelReport>,
+    },
+    WriteHints {
+        group: GroupKey,
+        kind: Kind,
+        object: Box<Meta>,
+        write: HintWrite,
+    },
 }
 
 #[derive(Debug)]
 #[expect(clippy::large_enum_variant, reason = "an input is larger still")]
 pub enum Done {
     WriteMachine(MemberId, Result<Machine, Failure>),
-    WriteNode(MemberId, Result<Node, Failure>),
+    WriteNode(MemberId, Reply, Result<Node, Failure>),
     ReadMachine(MemberId, Result<Machine, Failure>),
     /// Whether the live objects were the ones planned from.
     Confirm(GroupKey, Result<bool, Failure>),

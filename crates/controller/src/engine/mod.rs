@@ -33,7 +33,7 @@ use jiff::Timestamp;
 use self::cache::{Budgets, ObjectChange, Objects, ReportChange, Reports, Secrets};
 use self::cluster::{ClusterState, Env};
 pub use self::ids::{ClusterKey, Epoch};
-pub use self::message::{Action, BudgetGauges, ClusterGauges, Done, Feed, Input, Manner, Request};
+pub use self::message::{Action, BudgetGauges, ClusterGauges, Done, Feed, Input, Manner, Reply, Request};
 use self::outbox::Outbox;
 use self::pacing::Pacing;
 use self::policy_status::PolicyStatuses;
@@ -310,7 +310,7 @@ impl Engine {
                 cluster.machine_read(&member, result.as_ref().err().copied(), now);
                 self.take_answer(result.map(Object::Machine), now);
             }
-            Done::WriteNode(member, result) => cluster.node_written(&member, result, &env),
+            Done::WriteNode(member, reply, result) => cluster.node_written(&member, (reply, result), &env),
             Done::Confirm(group, result) => cluster.confirmed(&group, result, now),
             Done::WriteHints(group, result) => cluster.hints_written(&group, result, now),
             Done::WriteReport(group, result) => {

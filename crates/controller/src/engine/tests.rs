@@ -13,6 +13,7 @@ use super::fixtures::{
 };
 use super::{Action, Done, Engine, Epoch, Input, Request};
 use crate::Settings;
+use crate::engine::Reply;
 
 const TIER: &str = "node.cluster.x-k8s.io/tier";
 
@@ -154,7 +155,7 @@ fn a_list_of_another_kind_does_not_let_a_late_machine_event_put_an_old_value_bac
                         Request::WriteNode { member, change, .. } => {
                             on_node = change.applied_to(&on_node);
                             on_node.resource_version = version.to_string().as_str().into();
-                            Done::WriteNode(member, Ok(on_node.clone()))
+                            Done::WriteNode(member, Reply::Whole, Ok(on_node.clone()))
                         }
                         _ => continue,
                     };
@@ -295,7 +296,10 @@ fn a_denied_restart_taint_does_not_bring_back_another_that_its_agent_has_lifted(
             let is_denied = written.taints.iter().any(|taint| taint.key.as_str() == "denied");
             times_given += usize::from(!is_denied && !written.taints.is_empty());
             let answer = if is_denied { Err(Failure::Forbidden) } else { Ok(written) };
-            engine.handle(Input::Done(cluster_key("c0"), epoch, Done::WriteNode(member, answer)), at(0));
+            engine.handle(
+                Input::Done(cluster_key("c0"), epoch, Done::WriteNode(member, Reply::Whole, answer)),
+                at(0),
+            );
         }
     }
     assert_eq!(times_given, 1);

@@ -11,7 +11,7 @@ use kube::Api;
 use kube::api::PostParams;
 
 use super::handle::{Handle, Message};
-use crate::engine::{ClusterKey, Done, Epoch, Input, Manner, Request};
+use crate::engine::{ClusterKey, Done, Epoch, Input, Manner, Reply, Request};
 use crate::metrics::Touched;
 
 impl Handle {
@@ -74,8 +74,11 @@ pub(super) async fn perform(
                 handle.observe(Touched::Machine, (&cluster, machine.meta.name.as_str()), result),
             )
         }
-        Request::WriteNode { member, node, change, precondition } => {
+        Request::WriteNode { member, node, change, precondition, reply } => {
             let result = match (&workload, &precondition) {
+                (Some(workload), Some(precondition)) if reply == Reply::Metadata => {
+                    workload.write_node_briefly(&node, &change, precondition).await
+                }
                 (Some(workload), Some(precondition)) => {
                     workload.write_node_tested(&node, &change, precondition).await
                 }
@@ -84,6 +87,7 @@ pub(super) async fn perform(
             };
             Done::WriteNode(
                 member,
+                reply,
                 handle.observe(Touched::Node, (&cluster, node.name.as_str()), result.map_err(Error::from)),
             )
         }

@@ -10,6 +10,7 @@ use capi_label_sync_plan::{Gates, Inventory, LinkFault, LinkFaultKind, Nodes};
 
 use crate::engine::cache::Floors;
 use crate::engine::ids::{ClusterKey, Epoch};
+use crate::engine::message::Reply;
 
 static CONNECTING: LazyLock<LinkFault> =
     LazyLock::new(|| LinkFault { kind: LinkFaultKind::Unreachable, detail: "connecting".into() });
@@ -113,11 +114,12 @@ impl Link {
     }
 
     /// The answer to a write, unless the watch is further already.
-    pub fn take_answer(&mut self, node: Node) -> Option<NodeNews> {
+    pub fn take_answer(&mut self, node: Node, reply: Reply) -> Option<NodeNews> {
         let known = self.nodes().ok()?.get(&node.name)?;
         if known.uid != node.uid || !known.resource_version.precedes(&node.resource_version) {
             return None;
         }
+        let node = if reply == Reply::Metadata { node.completed_from(known) } else { node };
         self.floors.raise(&node.uid, &node.resource_version);
         self.put(node)
     }
@@ -208,9 +210,21 @@ mod tests {
     }
 
     #[test]
+    fn an_answer_with_only_metadata_keeps_the_rest_until_the_watch_brings_that_version() {
+        let is_ready = |link: &Link| link.nodes().unwrap().get(&"n".into()).unwrap().ready;
+        let (mut link, mut ready) = (up(), node("n", 2));
+        ready.ready = true;
+        take(&mut link, NodeEvent::Put(ready));
+        link.take_answer(node("n", 4), Reply::Metadata);
+        assert_eq!((version(&link), is_ready(&link)), ("4", true));
+        take(&mut link, NodeEvent::Put(node("n", 4)));
+        assert!(!is_ready(&link));
+    }
+
+    #[test]
     fn what_a_resuming_watch_shows_counts_only_once_it_has_caught_up() {
         let mut link = up();
-        link.take_answer(node("n", 3));
+        link.take_answer(node("n", 3), Reply::Whole);
         let fault = LinkFault { kind: LinkFaultKind::Unreachable, detail: "cut".into() };
         take(&mut link, NodeEvent::Down(fault.clone(), None));
         for missed in [node("n", 2), node("new", 4), node("gone", 5)] {
@@ -228,7 +242,7 @@ mod tests {
     fn neither_a_late_event_nor_a_list_that_began_before_it_undoes_an_answer() {
         let mut link = up();
         take(&mut link, NodeEvent::Listing);
-        assert!(link.take_answer(node("n", 3)).is_some());
+        assert!(link.take_answer(node("n", 3), Reply::Whole).is_some());
         assert_eq!(take(&mut link, NodeEvent::Put(node("n", 2))), None);
         take(&mut link, listed(2));
         assert_eq!(version(&link), "3");

@@ -44,7 +44,7 @@ use self::lane::{Ending, Job, ManagementLane, WorkloadLane};
 use self::link::{Link, NodeNews};
 use self::roster::Roster;
 use crate::engine::ids::{ClusterKey, Epoch, GroupKey, MemberId};
-use crate::engine::message::{Action, ClusterGauges, Request};
+use crate::engine::message::{Action, ClusterGauges, Reply, Request};
 use crate::engine::policy_status::PolicyShare;
 
 /// How much a Cluster may plan, in keys, before the other Clusters and the Lease get their turn.
@@ -291,14 +291,19 @@ impl ClusterState {
         self.agenda.wake_lanes_at(self.management.read_ended(&Ending { failure, counts_for }, now));
     }
 
-    pub fn node_written(&mut self, id: &MemberId, result: Result<Node, Failure>, env: &Env<'_>) {
+    pub fn node_written(
+        &mut self,
+        id: &MemberId,
+        (reply, result): (Reply, Result<Node, Failure>),
+        env: &Env<'_>,
+    ) {
         let answer = result.as_ref().map_err(|failure| *failure);
         self.agenda.mark_member(id.clone());
         let addressee = self.roster.addressee(id);
         let counts_for = addressee.and_then(|it| it.node_written(id, answer, &mut self.agenda, env.now));
         self.agenda
             .wake_lanes_at(self.workload.write_ended(&Ending { failure: answer.err(), counts_for }, env.now));
-        if let Some(news) = result.ok().and_then(|node| self.link.take_answer(node)) {
+        if let Some(news) = result.ok().and_then(|node| self.link.take_answer(node, reply)) {
             self.on_node_news(news, env.inventory);
         }
     }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use capi_label_sync_access::{Failure, NodeEvent};
+use capi_label_sync_api::view::Node;
 use capi_label_sync_plan::{LinkFault, LinkFaultKind, Object};
 use fastrand::Rng;
 use jiff::Timestamp;
@@ -12,7 +13,7 @@ use super::core::Core;
 use super::servers::{Event, KINDS, Servers, Watch};
 use crate::Settings;
 use crate::engine::fixtures::cluster_key;
-use crate::engine::{Action, ClusterKey, Done, Engine, Epoch, Feed, Input, Request};
+use crate::engine::{Action, ClusterKey, Done, Engine, Epoch, Feed, Input, Reply, Request};
 
 const CORE_PERIOD: Duration = Duration::from_millis(100);
 /// Far more than the largest test needs. An engine that takes this many without time passing is spinning.
@@ -258,16 +259,18 @@ impl Model {
                     self.unreliably(|servers| servers.write_machine(&machine, &change, &manner)),
                 )
             }
-            Request::WriteNode { member, .. } if self.is_workload_down => {
-                Done::WriteNode(member, Err(Failure::Unreachable))
+            Request::WriteNode { member, reply, .. } if self.is_workload_down => {
+                Done::WriteNode(member, reply, Err(Failure::Unreachable))
             }
-            Request::WriteNode { member, node, change, precondition } => {
+            Request::WriteNode { member, node, change, precondition, reply } => {
                 self.writes.nodes += 1;
                 println!("{} {} {change:?}", self.now, node.name);
-                Done::WriteNode(
-                    member,
-                    self.unreliably(|servers| servers.write_node(&node, &change, precondition.as_ref())),
-                )
+                let written =
+                    self.unreliably(|servers| servers.write_node(&node, &change, precondition.as_ref()));
+                let cut = |node: Node| {
+                    if reply == Reply::Whole { node } else { node.completed_from(&Node::default()) }
+                };
+                Done::WriteNode(member, reply, written.map(cut))
             }
             Request::ReadMachine { member, name } => {
                 self.writes.machine_reads += 1;

@@ -35,7 +35,7 @@ use super::env::Env;
 use super::lane::{Job, MachineJob};
 use super::scouting::{Candidate, Turn};
 use crate::engine::ids::{ClusterKey, GroupKey, MemberId};
-use crate::engine::message::{Action, Request};
+use crate::engine::message::{Action, Reply, Request};
 
 /// What a member's plan needs of its group.
 #[derive(Clone, Copy)]
@@ -335,7 +335,10 @@ impl MemberState {
                 let node = basis.node?;
                 let NodeWrite { change, precondition, .. } = self.writes.start_node_write(&plan, now)?;
                 self.node_write_in_words = basis.describe(&change.edits, &plan);
-                Some(Request::WriteNode { member, node: node.clone(), change, precondition })
+                // An earlier write may have left a taint, and this answer is what shows it.
+                let is_brief = change.edits_only_metadata() && !self.writes.is_node_in_doubt();
+                let reply = if is_brief { Reply::Metadata } else { Reply::Whole };
+                Some(Request::WriteNode { member, node: node.clone(), change, precondition, reply })
             }
             Job::Management(MachineJob::Read) => {
                 let name = machine?.meta.name.clone();
