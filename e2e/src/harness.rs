@@ -171,7 +171,7 @@ pub fn run(scenarios: impl IntoIterator<Item = Scenario>) -> Result<ExitCode> {
 
     if !arguments.list && trials.iter().any(|trial| !arguments.is_filtered_out(trial)) {
         tools::install_all()?;
-        tools::product()?;
+        tools::product_beside(Some("scenarios"))?;
     }
     let conclusion = libtest_mimic::run(&arguments, trials);
     if arguments.show_output {

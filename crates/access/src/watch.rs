@@ -94,6 +94,8 @@ struct Watcher<const M: bool, D> {
     opened: Option<Instant>,
     /// Whether the caller was told `Failed`, and no `Listed` since.
     is_down: bool,
+    /// Whether the last watch has shown an object.
+    has_delivered: bool,
 }
 
 /// Whether the server or the way to it is at fault, and not what was asked of it.
@@ -189,7 +191,7 @@ impl<const M: bool, T, D: Fn(&Raw<M>) -> Option<T>> Watcher<M, D> {
         if let Some(opened) = self.opened {
             sleep_until(opened + SHORTEST_WATCH).await;
         }
-        self.opened = Some(Instant::now());
+        (self.opened, self.has_delivered) = (Some(Instant::now()), false);
         self.source.watch(&self.version).await
     }
 
@@ -222,7 +224,19 @@ impl<const M: bool, T, D: Fn(&Raw<M>) -> Option<T>> Watcher<M, D> {
             }
         };
         seen.resource_version.as_str().clone_into(&mut self.version);
+        self.has_delivered = true;
         Ok(Some(event(seen)))
+    }
+
+    /// A server ends a watch that falls behind, as one does again and again amid a large edit. Such a watch
+    /// delivers, and counts as down only if it keeps failing to catch up.
+    fn is_a_mere_break(&self) -> bool {
+        let Phase::Watching { behind, .. } = &self.phase else { return false };
+        match (behind, self.has_delivered) {
+            (None, true) => true,
+            (None, false) | (Some(_), true) => !self.is_down && !self.backoff.is_at_last(),
+            (Some(_), false) => false,
+        }
     }
 
     /// Arranges the next try, after a step that `began` then. False when that is routine, and not worth telling.
@@ -240,14 +254,16 @@ impl<const M: bool, T, D: Fn(&Raw<M>) -> Option<T>> Watcher<M, D> {
 
         let may_shrink = was_listing && failure == Failure::TooLarge && self.page + 1 < PAGE_SIZES.len();
         self.page = if may_shrink { self.page + 1 } else { 0 };
-        let is_break = matches!(self.phase, Phase::Watching { behind: None, .. }) && may_pass(failure);
-        let is_routine =
-            may_shrink || ((is_break || failure == Failure::Expired) && !self.backoff.is_at_last());
+        let is_routine = may_shrink
+            || (may_pass(failure) && self.is_a_mere_break())
+            || (failure == Failure::Expired && !self.backoff.is_at_last());
         self.is_down |= !is_routine;
 
         let has_place = !was_listing && !matches!(self.phase, Phase::Unlisted) && may_pass(failure);
         self.phase = match self.recovery.crd {
-            _ if has_place && is_routine => Phase::Resuming { grace_ends: Some(Instant::now() + GRACE) },
+            _ if has_place && is_routine => {
+                Phase::Resuming { grace_ends: Some(self.not_before.max(Instant::now()) + GRACE) }
+            }
             _ if has_place && self.recovery.resumes => Phase::Resuming { grace_ends: None },
             Some(crd) if failure == Failure::NotFound => Phase::AwaitingCrd(crd),
             _ => Phase::Unlisted,
@@ -291,6 +307,7 @@ pub(crate) fn watch<const M: bool, T: Send + 'static>(
         not_before: Instant::now(),
         opened: None,
         is_down: false,
+        has_delivered: false,
     };
     futures::stream::unfold(watcher, |mut watcher| async move { Some((watcher.next().await, watcher)) })
         .boxed()

@@ -173,6 +173,17 @@ async fn a_watch_is_long_over_http_2_and_short_where_there_are_no_pings() {
 }
 
 #[tokio::test]
+async fn a_watch_that_is_cut_while_it_catches_up_is_down_only_if_it_delivered_nothing() {
+    let cut = |version| cut_after(&[event("MODIFIED", version)]);
+    let last = || [open_after(&[event("MODIFIED", "4")]), list_at("4")];
+    for (second, expected) in [(cut("3"), "Put 3"), (cut_after(&[]), "Unreachable")] {
+        let answers = [list_at("1"), cut("2"), second, list_at("9")].into_iter().chain(last());
+        let told = Server::start(H2, answers).await.told(resuming(), 5).await;
+        assert_eq!(told, ["Listing", "Listed", "Put 2", expected, "Put 4"]);
+    }
+}
+
+#[tokio::test]
 async fn a_watch_that_was_down_is_back_only_after_what_it_had_missed() {
     let missed = [event("MODIFIED", "4"), event("MODIFIED", "5")];
     // The server's version is that of its last change, or of some other kind's.

@@ -72,7 +72,9 @@ impl ApiServer {
             "--audit-log-maxsize=0",
         ]);
         // Memory is cheaper than CPU here.
-        command.env("GOGC", "200");
+        if command.get_envs().all(|(name, _)| name != "GOGC") {
+            command.env("GOGC", "200");
+        }
         let admin = Kubeconfig::new(port, authority, &authority.user(audit::LAB_USER, ADMINISTRATORS)?);
         let server = Self {
             process: sandbox.spawn(name, command)?,

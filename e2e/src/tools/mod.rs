@@ -12,6 +12,7 @@ pub use cluster_api::{CoreVersion, clusterctl, kubeadm_template_crd};
 pub(crate) use cluster_api::{ManagerRelease, kubeadm_managers};
 pub(crate) use kubernetes::KUBERNETES_VERSION;
 pub use kubernetes::Program;
+pub(crate) use product::product_beside;
 pub use product::{cargo, checkout, product};
 pub use released::{Release, semver_checks};
 

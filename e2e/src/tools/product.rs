@@ -33,6 +33,11 @@ pub fn cargo() -> Command {
 
 /// `CAPI_LABEL_SYNC_BIN`, or else this checkout's binary. It is built first, so it is never stale.
 pub fn product() -> Result<PathBuf> {
+    product_beside(None)
+}
+
+/// As [`product`], with the features that this test target has, so that the crates aren't built twice.
+pub(crate) fn product_beside(test: Option<&str>) -> Result<PathBuf> {
     #[derive(Deserialize)]
     struct Artifact {
         executable: PathBuf,
@@ -46,8 +51,9 @@ pub fn product() -> Result<PathBuf> {
         return Ok(path.clone());
     }
     let build = ["build", "--workspace", "--bin=capi-label-sync", "--message-format=json-render-diagnostics"];
-    let messages = run(cargo().args(build))?;
-    let artifact = messages.lines().find_map(|line| serde_json::from_str::<Artifact>(line).ok());
+    let messages = run(cargo().args(build).args(test.map(|test| format!("--test={test}"))))?;
+    let mut artifacts = messages.lines().filter_map(|line| serde_json::from_str::<Artifact>(line).ok());
+    let artifact = artifacts.find(|it| it.executable.ends_with("capi-label-sync"));
     let path = artifact.context("cargo built no capi-label-sync")?.executable;
     Ok(BUILT.get_or_init(|| path).clone())
 }
