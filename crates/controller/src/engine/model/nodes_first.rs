@@ -101,12 +101,12 @@ fn crash_at_each_point(key: &str, edits: &[Edit], loses_report: bool, while_down
 #[test]
 fn a_crash_after_any_write_strands_nothing_and_takes_nothing_back_even_with_the_report_lost() {
     use Edit::{Give, GiveByTemplate, Withdraw};
-    let cases: [(&str, &[Edit], &[Option<Edit>]); 5] = [
-        (COPIED_BY_CORE, &[Give], &[None, Some(Withdraw)]),
-        (NOT_COPIED, &[Give], &[Some(Withdraw), Some(Give)]),
-        (TAINT, &[Give], &[Some(Withdraw), Some(Give)]),
-        (NOT_COPIED, &[Give, Give], &[Some(Withdraw), Some(GiveByTemplate)]),
-        (NOT_COPIED, &[Give, Withdraw], &[None, Some(GiveByTemplate)]),
+    let cases = [
+        (COPIED_BY_CORE, &[Give][..], [None, Some(Withdraw)]),
+        (NOT_COPIED, &[Give], [Some(Withdraw), Some(Give)]),
+        (TAINT, &[Give], [Some(Withdraw), Some(Give)]),
+        (NOT_COPIED, &[Give, Give], [Some(Withdraw), Some(GiveByTemplate)]),
+        (NOT_COPIED, &[Give, Withdraw], [None, Some(GiveByTemplate)]),
     ];
     for (key, edits, sequels) in cases {
         for (while_down, loses_report) in sequels.iter().flat_map(|it| [(*it, false), (*it, true)]) {
