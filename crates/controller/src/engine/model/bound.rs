@@ -27,6 +27,10 @@ pub(super) struct Bound {
     stale_copies: BTreeSet<(Uid, LabelKey, LabelValue)>,
 }
 
+pub(super) fn number(value: &LabelValue) -> Option<u32> {
+    value.as_str().parse().ok()
+}
+
 impl Bound {
     pub(super) fn new(max_nodes: usize, interval: Duration) -> Self {
         Self { max_nodes, interval, ..Self::default() }
@@ -42,6 +46,7 @@ impl Bound {
     /// The labels are `old`'s and `new`'s keys.
     pub(super) fn node_written(&mut self, old: &Node, is_by_core: bool, before: &Labels, after: &Labels) {
         let node = &old.uid;
+        let listed = &old.core_list;
         if is_by_core {
             println!("{} core wrote {} {after:?}", self.now, old.name);
         }
@@ -65,10 +70,16 @@ impl Bound {
         let disrupted = before.iter().filter(|(key, old)| after.get(*key) != Some(old));
         let held: Vec<_> =
             disrupted.filter(|(key, old)| !is_cores(key, after.get(*key).unwrap_or(old))).collect();
+        // A later value came and went with the template, and core took the key off the Machine with it.
+        let went_with_template = |(key, old): &(&LabelKey, &LabelValue)| {
+            let mut later =
+                self.from_template.iter().filter(|(own, it)| own == *key && number(it) > number(old));
+            !after.contains_key(*key) && listed.contains(*key) && later.next().is_some()
+        };
         let is_stale = |(key, old): &(&LabelKey, &LabelValue)| {
             self.stale_copies.contains(&(node.clone(), (*key).clone(), (*old).clone()))
         };
-        let held: Vec<_> = held.into_iter().filter(|it| !is_stale(it)).collect();
+        let held: Vec<_> = held.into_iter().filter(|it| !is_stale(it) && !went_with_template(it)).collect();
         if held.is_empty() {
             return;
         }

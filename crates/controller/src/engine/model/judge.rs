@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use capi_label_sync_api::view::{Machine, Node};
 use capi_label_sync_api::{LabelKey, LabelValue, TaintId, Uid};
 
-use super::bound::Bound;
+use super::bound::{Bound, number};
 
 /// The deployments' selectors need a Machine to lack this key. They also need their templates' `pool=gpu`.
 pub(super) const UNSELECTED: &str = "example.com/unselected";
@@ -26,10 +26,6 @@ pub(super) struct Judge {
     pub bound: Option<Bound>,
     /// The least value that each Node may still be given for each key.
     least: BTreeMap<(Uid, LabelKey), u32>,
-}
-
-fn number(value: &LabelValue) -> Option<u32> {
-    value.as_str().parse().ok()
 }
 
 /// A Node's labels and taints as one map, since the same promises cover both. The template's `pool=gpu` is
