@@ -296,7 +296,8 @@ impl GroupPlan {
     }
 
     /// Whether a Machine whose owner is missing says that it is this group's.
-    pub(crate) fn is_named_by(&self, machine: &Machine) -> bool {
+    #[doc(hidden)]
+    pub fn is_named_by(&self, machine: &Machine) -> bool {
         let Some((id, group)) = &self.inputs.group else { return false };
         let name = group.meta.name.as_str();
         if id.kind == GroupKind::MachineDeployment {

@@ -27,7 +27,7 @@ pub(crate) enum Clearance {
 #[derive(Debug, Default)]
 pub struct LeadNeeds<'a> {
     pub leads: BTreeMap<&'a Lead, &'a Entry>,
-    /// A Node is being written, or a member has yet to be planned, so `leads` may lack some.
+    /// A Node is being written, or a Machine has yet to be planned, so `leads` may lack some.
     pub is_partial: bool,
 }
 

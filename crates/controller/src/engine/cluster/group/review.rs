@@ -79,7 +79,9 @@ impl GroupState {
             self.do_without_report(agenda);
             return None;
         };
-        let leads = self.next_leads(members, !ownerless.is_empty(), agenda);
+        let mut machines =
+            ownerless.iter().filter_map(|id| env.inventory.machine(plan.namespace(), &id.name().into()));
+        let leads = self.next_leads(members, machines.any(|it| plan.is_named_by(it)), agenda);
         let mut status = summary.status(report.stored_status(), env.now);
         status.controller = env.signature.reporter().clone();
         status.changes = self.trail.carry_on_from(report.stored_status());
